@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from circle_schema import circle
 from flatbuffers import number_types
 from flatbuffers.table import Table
 
 from nnfw.errors import ModelError
 from nnfw.frontend.storage import FileStorage
+from nnfw.frontend.tables import Tables
 
 _NORMALIZATION, _AUDIO, _AXIS_LABELS = 1, 4, 2  # codes in the metadata's schema
 
@@ -77,13 +77,13 @@ def read_metadata(model: Path) -> Metadata:
 
 
 def _main_subgraph(model: Path) -> _Table | None:
-    data = FileStorage(str(model)).whole() if model.is_file() else b""
-    if data[4:8] != b"TFL3":
+    storage = FileStorage(str(model)) if model.is_file() else None
+    if not storage or storage.peek(4, 4) != b"TFL3":
         return None
-    root = circle.Model.Model.GetRootAs(data)
-    for entry in map(root.Metadata, range(root.MetadataLength())):
+    tables = Tables(storage)
+    for entry in map(tables.root.Metadata, range(tables.root.MetadataLength())):
         if entry.Name() == b"TFLITE_METADATA":
-            metadata = _Table(bytes(root.Buffers(entry.Buffer()).DataAsNumpy()), 0)
+            metadata = _Table(storage.read(*tables.extent(entry.Buffer())).tobytes(), 0)
             return next(iter(metadata.tables(3)), None)
     return None
 

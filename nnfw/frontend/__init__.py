@@ -48,7 +48,7 @@ def load(source: ModelSource) -> Model:
         return read_folder(os.fspath(source))
     else:
         storage = FileStorage(os.fspath(source))
-    if storage.read(0, min(storage.size, len(_ZIP))).tobytes() == _ZIP:
+    if storage.peek(0, len(_ZIP)) == _ZIP:
         from nnfw.frontend.package import read_zip
 
         return read_zip(storage) or flatbuffer.read(storage)

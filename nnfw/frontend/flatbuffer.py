@@ -12,6 +12,7 @@ from circle_schema import circle
 from nnfw.errors import Error, ModelError, require
 from nnfw.frontend.identify import describe
 from nnfw.frontend.storage import Storage
+from nnfw.frontend.tables import Tables
 from nnfw.frontend.tensors import TensorReader, integers, text
 from nnfw.ir import ABSENT, Array, Constant, Model, Operand, Operator, Signature, Subgraph
 
@@ -27,11 +28,10 @@ _NAMES = {
 
 
 def read(storage: Storage) -> Model:
-    data = storage.whole()
-    if data[4:8] not in _IDENTIFIERS:
-        raise ModelError(f"{storage.name} {describe(data[:64])}")
+    if storage.peek(4, 4) not in _IDENTIFIERS:
+        raise ModelError(f"{storage.name} {describe(storage.peek(0, 64))}")
     try:
-        return _Reader(storage, data).model()
+        return _Reader(Tables(storage)).model()
     except ModelError as error:
         problem = f"is damaged: {error}"
     except Error:
@@ -39,7 +39,7 @@ def read(storage: Storage) -> Model:
     except (struct.error, IndexError, TypeError, ValueError, OverflowError):
         # These are how the generated accessors report an offset that leads out of the file.
         problem = "is truncated or damaged: its tables point outside the file"
-    del data  # or the traceback would keep the file mapped
+    storage.check_unchanged()
     raise ModelError(f"{storage.name} {problem}")
 
 
@@ -68,10 +68,9 @@ def _options(operator: Any) -> dict[str, Any]:
 
 
 class _Reader:
-    def __init__(self, storage: Storage, data: Any) -> None:
-        self._storage = storage
-        self._root = circle.Model.Model.GetRootAs(data)
-        self._tensors = TensorReader(self._root, storage, data)
+    def __init__(self, tables: Tables) -> None:
+        self._storage, self._root = tables.storage, tables.root
+        self._tensors = TensorReader(tables)
         self._codes = [self._code(code) for code in self._each(self._root, "OperatorCodes")]
 
     def model(self) -> Model:
@@ -130,7 +129,7 @@ class _Reader:
             options["custom_options"] = bytes(table.CustomOptionsAsNumpy())
         if name == "FULLY_CONNECTED" and (fields := table.BuiltinOptions()):
             options["quant_spec"] = bool(fields.Offset(14))  # only .tflite's schema has this field
-        if indices := integers(table.IntermediatesAsNumpy()):
+        if name.endswith("LSTM") and (indices := integers(table.IntermediatesAsNumpy())):
             options["intermediates"] = tuple(_pick(operands, i, "tensor").type for i in indices)
         sized = (len(x) for x in (inputs, *options.values()) if isinstance(x, tuple | bytes))
         self._storage.count_decoded(sum(sized))

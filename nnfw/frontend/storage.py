@@ -1,10 +1,13 @@
 """Where a model's bytes come from."""
 
+import errno
 import mmap
 import os
 import stat
 import weakref
 from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +15,12 @@ from nnfw.errors import ModelError, require
 from nnfw.ir import Array
 
 _MAX_REUSE = 16
+_MAX_FLATBUFFER = 1 << 31
+
+
+class Extent(NamedTuple):
+    offset: int
+    length: int
 
 
 class Storage(ABC):
@@ -24,9 +33,16 @@ class Storage(ABC):
         self._decoded += nbytes
         require(self._decoded <= _MAX_REUSE * self.size, "it decodes to far more than its size")
 
+    def check_unchanged(self) -> None:
+        self.read(0, 0)
+
     @abstractmethod
-    def whole(self) -> bytes | mmap.mmap:
-        """All the bytes, for decoding. Nothing may refer to them afterwards."""
+    def peek(self, offset: int, length: int) -> bytes:
+        """A few of the bytes, or fewer if they end first."""
+
+    @abstractmethod
+    def without(self, extents: Iterable[Extent]) -> bytes | mmap.mmap:
+        """The bytes that a flatbuffer can span, for decoding. Those of `extents` may read as 0."""
 
     @abstractmethod
     def read(self, offset: int, length: int) -> Array:
@@ -37,7 +53,10 @@ class MemoryStorage(Storage):
     def __init__(self, data: bytes, name: str = "the model") -> None:
         self.name, self.size, self._data = name, len(data), data
 
-    def whole(self) -> bytes:
+    def peek(self, offset: int, length: int) -> bytes:
+        return self._data[offset : offset + length]
+
+    def without(self, extents: Iterable[Extent]) -> bytes:
         return self._data
 
     def read(self, offset: int, length: int) -> Array:
@@ -47,7 +66,7 @@ class MemoryStorage(Storage):
 class FileStorage(Storage):
     """Holds the file open while any constant may still be read, so it may be renamed or removed.
 
-    Constants are read, not mapped: truncating a mapped file would kill the process.
+    It is read, and never mapped: truncating a mapped file would kill the process.
     """
 
     def __init__(self, path: str) -> None:
@@ -62,17 +81,42 @@ class FileStorage(Storage):
             raise ModelError(f"{path} is not a file")
         self.size, self._modified = status.st_size, status.st_mtime_ns
 
-    def whole(self) -> bytes | mmap.mmap:
-        return mmap.mmap(self._descriptor, 0, access=mmap.ACCESS_READ) if self.size else b""
+    def peek(self, offset: int, length: int) -> bytes:
+        return os.pread(self._descriptor, length, offset)
+
+    def without(self, extents: Iterable[Extent]) -> mmap.mmap:
+        """Pages that are never written take no memory."""
+        end = min(self.size, _MAX_FLATBUFFER)
+        copy, start = mmap.mmap(-1, end), 0
+        large = (extent for extent in extents if extent.length > mmap.PAGESIZE)
+        for offset, length in sorted([*large, *self._holes(), Extent(end, 0)]):
+            if start < min(offset, end):
+                self._fill(memoryview(copy)[start:offset], start)
+            start = max(start, offset + length)
+        self.check_unchanged()  # what a file has lost passes for a hole
+        return copy
 
     def read(self, offset: int, length: int) -> Array:
         data = np.empty(length, np.uint8)
-        done = 0
-        while done < length and (
-            count := os.preadv(self._descriptor, [data[done:].data], offset + done)
-        ):
-            done += count
-        status = os.fstat(self._descriptor)
-        if (done, status.st_size, status.st_mtime_ns) != (length, self.size, self._modified):
-            raise ModelError(f"{self.name} has changed since it was loaded")
+        self._fill(data.data, offset)
         return data
+
+    def _fill(self, target: memoryview, offset: int) -> None:
+        while target and (count := os.preadv(self._descriptor, [target], offset)):
+            target, offset = target[count:], offset + count
+        status = os.fstat(self._descriptor)
+        if target or (status.st_size, status.st_mtime_ns) != (self.size, self._modified):
+            raise ModelError(f"{self.name} has changed since it was opened")
+
+    def _holes(self) -> Iterator[Extent]:
+        """The stretches of zeros that a sparse file does not store."""
+        end = 0
+        while end < self.size:
+            try:
+                start = os.lseek(self._descriptor, end, os.SEEK_DATA)
+                yield Extent(end, start - end)
+                end = os.lseek(self._descriptor, start, os.SEEK_HOLE)
+            except OSError as error:
+                if error.errno == errno.ENXIO:  # no data follows
+                    yield Extent(end, self.size - end)
+                return

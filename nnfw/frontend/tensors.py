@@ -13,8 +13,8 @@ from nnfw import limits
 from nnfw.errors import ModelError, UnsupportedError, require
 from nnfw.frontend.blockwise import Blocks, dequantize, plain_blocks
 from nnfw.frontend.sparsity import sparse_positions
-from nnfw.frontend.storage import Storage
 from nnfw.frontend.strings import string_constant
+from nnfw.frontend.tables import Tables
 from nnfw.ir import Array, Constant, ElementType, Operand, Quantization, Shape
 from nnfw.ir.constant import SMALL_BYTES
 from nnfw.ir.operand import MAX_ELEMENTS, MAX_RANK, STRING
@@ -29,7 +29,6 @@ _OTHER_QUANTIZATIONS = {
     b"CIR0": {2: "MX", 3: "blockwise"},
 }
 _BLOCKWISE = "with blockwise quantization"
-_BUFFER_DATA = 4  # the slot of Buffer.data, whose position no generated accessor tells
 _SLOT_24 = {b"TFL3": ("in an external buffer", Uint32Flags), b"CIR0": ("compressed", Int8Flags)}
 
 
@@ -82,10 +81,8 @@ def text(field: bytes | None) -> str:
 
 
 class TensorReader:
-    def __init__(self, root: Any, storage: Storage, data: Any) -> None:
-        self._root, self._storage = root, storage
-        self._format = bytes(data[4:8])
-        self._buffers: int = root.BuffersLength()
+    def __init__(self, tables: Tables) -> None:
+        self._tables, self._storage, self._format = tables, tables.storage, tables.identifier
 
     def operands(self, tensors: Iterable[Any]) -> list[Operand]:
         """Those of one subgraph, since a tensor's scales may be another tensor."""
@@ -101,7 +98,7 @@ class TensorReader:
         possible = min(shape, default=0) >= 0 and len(shape) <= MAX_RANK
         if not possible or math.prod(filter(None, shape)) > MAX_ELEMENTS:
             raise ModelError(f"tensor {name!r} has the shape {list(shape)}")
-        code, (offset, length) = tensor.Type(), self._extent(tensor.Buffer())
+        code, (offset, length) = tensor.Type(), self._tables.extent(tensor.Buffer())
         type_name, sparsity = _TYPE_NAMES.get(code, f"number {code}"), tensor.Sparsity()
         stored = bool(length or sparsity)
         encoding = (_CONSTANT_ENCODINGS if stored else _ENCODINGS).get(type_name)
@@ -141,20 +138,6 @@ class TensorReader:
         if details > 1:
             return f"with {_OTHER_QUANTIZATIONS[self._format].get(details, 'unknown')} quantization"
         return ""
-
-    def _extent(self, index: int) -> tuple[int, int]:
-        """The offset and length of a buffer. Files over 2 GB keep them after the flatbuffer."""
-        if index == 0:
-            return 0, 0
-        require(index < self._buffers, f"it has no buffer {index}")
-        buffer = self._root.Buffers(index)
-        if (inline := buffer._tab.Offset(_BUFFER_DATA)) and buffer._tab.VectorLen(inline):
-            offset, length = buffer._tab.Vector(inline), buffer._tab.VectorLen(inline)
-        else:
-            offset = buffer.Offset()
-            length = buffer.Size() if offset > 1 else 0
-        require(offset + length <= self._storage.size, f"buffer {index} ends outside the file")
-        return offset, length
 
     def _constant(
         self, operand: Operand, encoding: _Encoding, offset: int, length: int, sparse: Array | None

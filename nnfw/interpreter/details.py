@@ -1,12 +1,14 @@
 """LiteRT's details of a tensor. They come from the file, since the IR keeps only what matters."""
 
 import copy
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from circle_schema import circle
 
 from nnfw.frontend.storage import Storage
+from nnfw.frontend.tables import Tables
 from nnfw.frontend.tensors import integers
 from nnfw.ir import Operand, Shape
 
@@ -19,12 +21,15 @@ class Details:
         self._storage = storage
         self._known: dict[Operand, tuple[Shape, dict[str, Any]]] = {}
 
+    @cached_property
+    def _root(self) -> Any:
+        self._storage.check_unchanged()
+        return Tables(self._storage).root
+
     def of(self, subgraph: int, index: int, x: Operand, shape: Shape) -> dict[str, Any]:
         """A new dict, which the caller may change."""
         if x not in self._known:
-            self._storage.read(0, 0)  # refuses a file that has changed
-            root = circle.Model.Model.GetRootAs(self._storage.whole())
-            tensor = root.Subgraphs(subgraph).Tensors(index)
+            tensor = self._root.Subgraphs(subgraph).Tensors(index)
             self._known[x] = integers(tensor.ShapeSignatureAsNumpy()), _fixed_details(tensor, x)
         signature, fixed = self._known[x]
         return {

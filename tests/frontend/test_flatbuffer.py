@@ -4,12 +4,16 @@ import contextlib
 import io
 import os
 import zipfile
+from unittest import mock
 
 import numpy as np
 import pytest
 
 import nnfw
+from nnfw.frontend.tensors import TensorReader
+from nnfw.interpreter import Interpreter
 from tests.support.operators import SAMPLES
+from tests.support.process import in_new_process, status
 from tests.support.writer import ModelWriter, table
 
 
@@ -114,3 +118,37 @@ def test_a_file_that_changes_after_loading_is_noticed(tmp_path):
     os.truncate(path, 100)
     with pytest.raises(nnfw.ModelError, match="has changed"):
         weights.read()
+
+
+def load_while_truncating(path):
+    operands = TensorReader.operands
+
+    def truncate_first(*arguments):
+        os.truncate(path, 0)
+        return operands(*arguments)
+
+    with (
+        mock.patch.object(TensorReader, "operands", truncate_first),
+        pytest.raises(nnfw.ModelError, match="has changed"),
+    ):
+        nnfw.Session(path)
+
+
+def test_a_file_that_is_truncated_as_it_loads_is_refused(tmp_path):
+    (path := tmp_path / "model.tflite").write_bytes(adder([1.0] * 10_000).finish())
+    in_new_process(load_while_truncating, path)
+
+
+def growth_from_loading(path):
+    nnfw.frontend.load(adder().finish())
+    before = status("VmHWM")
+    Interpreter(path).get_tensor_details()
+    return status("VmHWM") - before
+
+
+@pytest.mark.parametrize("hole", [False, True])
+def test_decoding_reads_no_weights(tmp_path, hole):
+    (path := tmp_path / "model.tflite").write_bytes(adder(np.ones(1 if hole else 8 << 20)).finish())
+    if hole:
+        os.truncate(path, 1 << 30)
+    assert in_new_process(growth_from_loading, path) < 8 << 10
