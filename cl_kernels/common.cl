@@ -11,8 +11,7 @@
 #pragma OPENCL FP_CONTRACT OFF
 
 #define INLINE static inline __attribute__((always_inline))
-#define UNROLL _Pragma("unroll")
-#define FOR(index, count) UNROLL for (int index = 0; index < (count); index++)
+#define FOR(index, count) _Pragma("unroll") for (int index = 0; index < (count); index++)
 #define ENTRY kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void
 #define MAX_RANK 6
 
@@ -77,7 +76,7 @@ typedef struct { int items, rank; Axis axes[MAX_RANK]; } Walk;
 
 INLINE int4 walk_offsets(Walk walk, int item) {
   int4 offsets = 0;
-  UNROLL for (int i = 0; i < MAX_RANK; i++) {
+  FOR(i, MAX_RANK) {
     Axis axis = walk.axes[i];
     int4 strides = (int4)(axis.strides[0], axis.strides[1], axis.strides[2], axis.strides[3]);
     if (i < walk.rank) offsets += take_digit(&item, axis.size) * strides;

@@ -40,7 +40,7 @@ INLINE void pad(Group group, Padding padding, int width, global uchar *x, global
   int item = item_index(group), rest = item;
   uint source = 0, stride = 1;
   bool inside = true;
-  UNROLL for (int i = 0; i < MAX_RANK; i++) {
+  FOR(i, MAX_RANK) {
     if (i >= padding.rank) continue;
     PaddedAxis axis = padding.axes[i];
     int position = take_digit(&rest, axis.size) - axis.before;

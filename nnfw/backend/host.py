@@ -10,7 +10,6 @@ from nnfw.backend.cache import WeightCache
 from nnfw.backend.tensor import ITensor, ITensorBuilder
 from nnfw.backend.views import View
 from nnfw.ir import Array, Operand
-from nnfw.ir.operand import dense_strides
 
 
 class HostTensor(ITensor):
@@ -19,14 +18,8 @@ class HostTensor(ITensor):
     def __init__(
         self, operand: Operand, memory: Memory, offset: int = 0, pixel_stride: int = 0
     ) -> None:
-        super().__init__(operand)
+        super().__init__(operand, pixel_stride)
         self.memory, self.offset = memory, offset
-        self.pixel_stride = pixel_stride or self.dtype.itemsize * (self.shape or (1,))[-1]
-
-    @property
-    def strides(self) -> tuple[int, ...]:
-        outer = dense_strides(self.shape[:-1], self.pixel_stride)
-        return (*outer, self.dtype.itemsize)[: self.num_dimensions]
 
     @property
     def buffer(self) -> Array:

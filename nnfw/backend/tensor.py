@@ -7,14 +7,25 @@ from typing import Any
 from nnfw.backend.arena import Lifetime
 from nnfw.backend.views import View
 from nnfw.ir import Operand
+from nnfw.ir.operand import dense_strides
 
 
 class ITensor(ABC):
-    """All that one backend sees of another's tensor."""
+    """All that one backend sees of another's tensor.
 
-    def __init__(self, operand: Operand) -> None:
+    `pixel_stride` is the bytes from one run of the last axis to the next. Inside a concatenated
+    tensor, that is more than the run's size.
+    """
+
+    def __init__(self, operand: Operand, pixel_stride: int = 0) -> None:
         self.shape, self.dtype = operand.shape, operand.dtype
         self.total_size = operand.nbytes
+        self.pixel_stride = pixel_stride or self.dtype.itemsize * (self.shape or (1,))[-1]
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        outer = dense_strides(self.shape[:-1], self.pixel_stride)
+        return (*outer, self.dtype.itemsize)[: self.num_dimensions]
 
     @property
     @abstractmethod

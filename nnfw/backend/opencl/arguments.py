@@ -1,5 +1,6 @@
 """Values of the struct types in common.cl and layer.cl."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import cast
@@ -15,6 +16,7 @@ from nnfw.ir import ElementType, Operand, Shape, arithmetic, ops
 from nnfw.ir.window import Window
 
 MAX_RANK = 6
+UNROLLED_TAPS = 25
 
 Axis = tuple[int, Shape]  # a size, and each tensor's stride along it
 
@@ -97,7 +99,7 @@ def merged_axes(shape: Shape, *strides: Shape) -> list[Axis]:
 def nest(type_name: str, sizes: Sequence[int], axes: list[Struct], traits: Traits) -> Struct:
     """A Walk or a Padding. Where all ranks share a program, the last axis fills the array."""
     filler = [] if traits.specializes else axes[-1:] * (MAX_RANK - len(axes))
-    return Struct(type_name, items=int(np.prod(sizes)), rank=Hint(len(axes)), axes=axes + filler)
+    return Struct(type_name, items=math.prod(sizes), rank=Hint(len(axes)), axes=axes + filler)
 
 
 def walk(axes: Sequence[Axis], traits: Traits) -> Struct:
@@ -105,8 +107,9 @@ def walk(axes: Sequence[Axis], traits: Traits) -> Struct:
     return nest("Walk", [size for size, _ in axes], spelled, traits)
 
 
-def window(geometry: Window, image: Shape, unrolled: bool = False) -> Struct:
-    """`image` is the input's height and width. With `unrolled`, the taps' places are literal."""
+def window(geometry: Window, image: Shape, unroll: bool = False) -> Struct:
+    """`image` is the input's height and width. With `unroll`, a small window's taps are literal."""
+    unrolled = unroll and math.prod(geometry.size) <= UNROLLED_TAPS
 
     def slide(axis: int) -> Struct:
         taps = geometry.size[axis], geometry.stride[axis], geometry.dilation[axis]

@@ -15,7 +15,7 @@ from nnfw.backend.tensor import ITensor, ITensorBuilder
 from nnfw.backend.views import View
 from nnfw.errors import BackendError
 from nnfw.ir import Array, ElementType, Operand
-from nnfw.ir.operand import FLOAT16, dense_strides
+from nnfw.ir.operand import FLOAT16
 
 _SMALLEST_SLAB, _LARGEST_SLAB = 1 << 20, 1 << 25
 
@@ -34,9 +34,9 @@ class Handle:
 class ICLTensor(ITensor):
     """A tensor on an OpenCL device. The host sees its elements only while it is mapped."""
 
-    def __init__(self, operand: Operand) -> None:
-        super().__init__(operand)
-        self.info = Operand(operand.type, operand.shape, operand.name)
+    def __init__(self, operand: Operand, pixel_stride: int = 0) -> None:
+        super().__init__(operand, pixel_stride)
+        self.info = operand
 
     @property
     @abstractmethod
@@ -68,22 +68,14 @@ class ICLTensor(ITensor):
 
 
 class CLTensor(ICLTensor):
-    """`pixel_stride` is in bytes. Inside a concatenated tensor, it is more than a pixel's size."""
-
     def __init__(self, operand: Operand, handle: Handle, pixel_stride: int = 0) -> None:
-        super().__init__(operand)
+        super().__init__(operand, pixel_stride)
         self._handle = handle
         self._mapped: Any = None
-        self.pixel_stride = pixel_stride or self.dtype.itemsize * (self.shape or (1,))[-1]
 
     @property
     def handle(self) -> Handle:
         return self._handle
-
-    @property
-    def strides(self) -> tuple[int, ...]:
-        outer = dense_strides(self.shape[:-1], self.pixel_stride)
-        return (*outer, self.dtype.itemsize)[: self.num_dimensions]
 
     @property
     def buffer(self) -> Array:

@@ -15,7 +15,6 @@ from nnfw.ir import ElementType, Operand, Operation, Shape, ops
 from nnfw.ir.window import Window
 
 _TILE = 4  # pixels for one work-item
-_UNROLLED_TAPS = 25
 _SPAN = 2  # in a depthwise convolution, where neighbours share taps
 _MOST_PARTS = 32  # one work-item adds up their sums
 
@@ -103,13 +102,12 @@ def depthwise(op: Operation[Any], site: Site) -> Launch:
     layer, traits = as_fused(op).layer, site.traits
     (x, weights, bias), y, window = layer.inputs, layer.output, layer.kind.window
     channels, taps = y.shape[-1], math.prod(window.size)
-    unrolled = taps <= _UNROLLED_TAPS
-    held = taps if unrolled and traits.residents and weights.constant and bias.constant else 0
+    holds = traits.residents and weights.constant and bias.constant and taps <= args.UNROLLED_TAPS
     plenty = y.size // 4 > traits.threads or not traits.specializes
     items, grid = args.grid(y.shape, _SPAN if plenty and window.stride[1] == 1 else 1)
 
-    arguments: list[Argument] = [grid, args.window(window, x.shape[1:3], unrolled)]
+    arguments: list[Argument] = [grid, args.window(window, x.shape[1:3], unroll=True)]
     arguments += [args.tensor(site[x], channels, literal=Fixed)]
-    arguments += [_uncentered(site[weights], channels), Fixed(held)]
+    arguments += [_uncentered(site[weights], channels), Fixed(taps if holds else 0)]
     arguments += [_zeros(layer, site, channels), epilogue(op, site, channels)]
     return Launch("depthwise", items, arguments)

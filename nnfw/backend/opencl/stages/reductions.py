@@ -12,7 +12,6 @@ from nnfw.ir import Operation, arithmetic, ops
 
 _PARTIAL_BYTES = 16
 _COMBINES = {"sum": "add", "prod": "mul", "any": "max", "all": "min"}
-_UNROLLED_TAPS = 25
 
 
 @configures(ops.Reduce)
@@ -46,7 +45,7 @@ def pool(op: Operation[ops.Pool], site: Site) -> Launch:
     most_taps = math.prod(map(min, window.size, x.shape[1:3]))
     factors = arithmetic.mean_factors(x.type, y.type, np.maximum(np.arange(most_taps + 1), 1))
     items, grid = args.grid(y.shape)
-    taps = args.window(window, x.shape[1:3], math.prod(window.size) <= _UNROLLED_TAPS)
+    taps = args.window(window, x.shape[1:3], unroll=True)
     arguments: list[Argument] = [grid, taps, Hint(op.kind.function), args.pixels(site[x])]
     arguments += [site.constants.table(factors).handle, args.bounds(y.type, op.kind.clamp)]
     return Launch("pool", items, [*arguments, args.pixels(site[y])])
