@@ -1,1 +1,3 @@
+SPARE_ADDERS: bool
+
 def instruction_sets() -> list[str]: ...

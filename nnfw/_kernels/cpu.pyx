@@ -1,6 +1,10 @@
 """What this processor can run."""
 
-from nnfw._kernels.system cimport has_avx2, has_avx512, has_avxvnni, has_dotprod, has_neon
+from nnfw._kernels.system cimport (
+    has_avx2, has_avx512, has_avxvnni, has_dotprod, has_neon, has_spare_adders,
+)
+
+SPARE_ADDERS = has_spare_adders()
 
 
 def instruction_sets():

@@ -33,6 +33,8 @@ static inline int has_avxvnni(void) {
   unsigned a, b, c, d;
   return has_avx2() && __get_cpuid_count(7, 1, &a, &b, &c, &d) && (a >> 4 & 1);
 }
+/* Zen has two adders beside its two multipliers. */
+#define has_spare_adders() __builtin_cpu_is("amd")
 #define has_neon() 0
 #define has_dotprod() 0
 
@@ -49,6 +51,7 @@ static inline void set_float_mode(uint64_t mode) { __asm__ volatile("msr fpcr, %
 #define has_avx2() 0
 #define has_avx512() 0
 #define has_avxvnni() 0
+#define has_spare_adders() 0
 #define has_neon() 1
 #define has_dotprod() ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0)
 

@@ -19,6 +19,7 @@ cdef extern from "system.h" nogil:
     bint has_avx2()
     bint has_avxvnni()
     bint has_avx512()
+    bint has_spare_adders()
     bint has_neon()
     bint has_dotprod()
 

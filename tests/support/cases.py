@@ -37,6 +37,13 @@ def case(make):
     return make
 
 
+def graph_of(make, *inputs):
+    builder = Builder()
+    builder.sources = (Source(0, "test"),)
+    results = make(builder, *inputs)
+    return builder.finish(inputs, results if isinstance(results, tuple) else [results])
+
+
 def trials(count):
     """NNFW_TEST_TRIALS caps their number, for emulators and sanitizers."""
     return range(min(count, int(os.environ.get("NNFW_TEST_TRIALS", count))))

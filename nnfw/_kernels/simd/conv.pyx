@@ -18,41 +18,40 @@ from nnfw._kernels.simd.simd cimport *
 cdef class Conv(Kernel):
     """Tensors: input, output, and perhaps a residual. A column is one panel of one group."""
 
-    cdef const Gemm* gemm
-    cdef const Gemm* multiplier  # the same, or a product for few channels
+    cdef const Gemm* preparer
+    cdef const Gemm* multiplier
     cdef Geometry g
     cdef Epilogue epilogue
     cdef Storage source
     cdef Product product
-    cdef const char* zero_points  # a one-vector panel of the weights' zero point, or NULL
+    cdef const char* preparation  # the constants for `prepare`, or NULL if there is none
     cdef Py_ssize_t group_bytes, group_channels  # of a group's input and output
-    cdef Py_ssize_t panels, panel_channels, block_rows
+    cdef Py_ssize_t panels, panel_channels, channel_bytes, block_rows
     cdef Py_ssize_t pitch  # of the padded copy's rows; 0 if there is none
     cdef Py_ssize_t merged  # how many adjacent pixels of the output count as one
-    cdef Py_ssize_t corrections_bytes
+    cdef Py_ssize_t prepared_bytes
 
-    def __init__(
-        self, gemm, multiplier, geometry, source, epilogue, patch, weights, zero_points, groups,
-        panel_channels, block_rows, merged,
-    ):
-        self.gemm, self.multiplier = read_gemm(gemm), read_gemm(multiplier)
+    def __init__(self, tiling, geometry, source, epilogue, patch, packed, groups, merged):
+        self.preparer, self.multiplier = read_gemm(tiling.preparer), read_gemm(tiling.multiplier)
+        self.panel_channels, self.block_rows = tiling.panel_channels, tiling.block_rows
         self.g, self.source = read_geometry(geometry), read_storage(source)
         self.epilogue = read_epilogue(self, epilogue)
         self.product.epilogue = &self.epilogue
         self.product.offsets = <const Py_ssize_t*>self.hold(patch.offsets)
         self.product.segments, self.product.length = len(patch.offsets), patch.length
-        self.product.weights, self.zero_points = self.hold(weights), self.hold(zero_points)
+        self.product.weights = self.hold(packed.panels)
+        self.preparation = self.hold(packed.preparation)
         self.group_bytes = self.g.in_channels // groups * size_of(self.source.form)
-        self.group_channels, self.panel_channels = self.g.out_channels // groups, panel_channels
+        self.group_channels = self.g.out_channels // groups
         self.panels = (self.group_channels - 1) // self.panel_channels + 1
-        self.block_rows, self.pitch, self.merged = block_rows, patch.pitch, merged
+        self.pitch, self.merged = patch.pitch, merged
         self.rows = self.g.batch * self.g.y.outputs
         self.columns = groups * self.panels
-        if self.zero_points:
-            self.corrections_bytes = round_up(4 * block_rows * self.g.x.outputs, 64)
+        self.channel_bytes = packed.panels.nbytes // groups // round_up(self.group_channels, LANES)
+        self.prepared_bytes = round_up(tiling.prepared_bytes, 64) if self.preparation else 0
         # A patch's last segment may end past the last pixel, where its weights are zero.
-        self.scratch_bytes = reach(&self.g.y, block_rows) * self.pitch + patch.length
-        self.scratch_bytes += self.corrections_bytes
+        self.scratch_bytes = reach(&self.g.y, self.block_rows) * self.pitch + patch.length
+        self.scratch_bytes += self.prepared_bytes
         if self.source.form in (BFLOAT16, WIDENED):
             self.scratch_bytes += 2 * self.pitch
 
@@ -68,8 +67,8 @@ cdef class Conv(Kernel):
                 self.block_rows, window.row_end - row, self.g.y.outputs - row % self.g.y.outputs
             )
             self.multiply_block(
-                self.pixels(tensors, row, rows, scratch + self.corrections_bytes), window, results,
-                row * self.g.x.outputs, rows * self.g.x.outputs, <int32_t*>scratch,
+                self.pixels(tensors, row, rows, scratch + self.prepared_bytes), window, results,
+                row * self.g.x.outputs, rows * self.g.x.outputs, scratch,
             )
             row += rows
         return DONE
@@ -100,10 +99,10 @@ cdef class Conv(Kernel):
 
     cdef inline void multiply_block(
         self, Pixels pixels, const Window* window, const Tensor* output, Py_ssize_t first_pixel,
-        Py_ssize_t count, int32_t* corrections,
+        Py_ssize_t count, char* prepared,
     ) noexcept nogil:
         cdef Product p = self.product
-        cdef Py_ssize_t channel_bytes = p.segments * p.length, column, group = 0, first = 0
+        cdef Py_ssize_t channel_bytes = self.channel_bytes, column, group = 0, first = 0
         if window.column_begin:
             group = window.column_begin // self.panels
             first = window.column_begin % self.panels * self.panel_channels
@@ -111,11 +110,11 @@ cdef class Conv(Kernel):
         for column in range(window.column_begin, window.column_end):
             p.pixels = pixels
             p.pixels.address += group * self.group_bytes
-            if self.zero_points:
+            if self.preparation:
                 if first == 0 or column == window.column_begin:
-                    p.weights = p.upcoming = self.zero_points
-                    self.gemm.correct(p, count, corrections)
-                p.corrections = corrections
+                    p.weights = p.upcoming = self.preparation
+                    self.preparer.prepare(p, count, prepared)
+                p.prepared = prepared
             p.to = destination(
                 self.epilogue.result.form, &self.epilogue, output, first_pixel,
                 group * self.group_channels + first,

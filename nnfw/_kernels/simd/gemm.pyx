@@ -199,7 +199,8 @@ cdef void multiply(Form form, Product* p, Py_ssize_t count) noexcept nogil:
         FEW[<int>form](p, count)
 
 
-cdef void correct_for_zero_point(Product p, Py_ssize_t count, int32_t* corrections) noexcept nogil:
+cdef void correct_for_zero_point(Product p, Py_ssize_t count, char* prepared) noexcept nogil:
+    cdef int32_t* corrections = <int32_t*>prepared
     cdef Py_ssize_t done = 0
     p.upcoming_step = 0
     while done + MAX_ROWS <= count:

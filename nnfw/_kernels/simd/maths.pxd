@@ -34,9 +34,12 @@ cdef enum Fold:
     SUM
     SUM_I32
     MAXIMUM
+    MAXIMUM_NUMBER  # which may lose a NaN
 
 
 cdef inline vec fold(Fold how, vec a, vec b) noexcept nogil:
+    if how == MAXIMUM_NUMBER:
+        return number_at_least(a, b)
     return add(a, b) if how == SUM else add_i32(a, b) if how == SUM_I32 else maximum(a, b)
 
 

@@ -41,8 +41,8 @@ cdef class MatMul(Kernel):
         cdef Epilogue epilogue = self.epilogue
         cdef Form form = epilogue.result.form
         cdef char* bias = scratch + self.length * self.panel_channels
-        cdef int32_t* corrections = <int32_t*>bias + self.panel_channels
-        cdef char* padded = <char*>(corrections + self.height)
+        cdef char* corrections = bias + 4 * self.panel_channels
+        cdef char* padded = corrections + 4 * self.height
         cdef Py_ssize_t row = window.row_begin, size = size_of(form), count, column, first, channels
         cdef const char* right
         cdef Product p = plain_product(self.length, &epilogue), q
@@ -53,8 +53,8 @@ cdef class MatMul(Kernel):
                 copy_items(self.depth, padded, self.length, p.pixels.address, self.depth, count)
                 p.pixels.address = padded
             if form == UINT8:
-                p.weights, p.corrections, epilogue.bias = self.zero_points, corrections, bias
-                self.gemm.correct(p, count, corrections)
+                p.weights, p.prepared, epilogue.bias = self.zero_points, corrections, bias
+                self.gemm.prepare(p, count, corrections)
             right = tensors[1].data + row // self.height * self.depth * self.width * size
             for column in range(window.column_begin, window.column_end):
                 first = column * self.panel_channels

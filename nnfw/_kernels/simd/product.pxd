@@ -28,7 +28,7 @@ cdef struct Product:
     const char* weights
     const char* upcoming  # weights to fetch into the cache meanwhile, by `upcoming_step` a step
     Py_ssize_t upcoming_step
-    const int32_t* corrections  # per pixel, to subtract from its sums; or NULL
+    const char* prepared  # what `prepare` made of the pixels, or NULL
     const Epilogue* epilogue
     Destination to
 
@@ -37,8 +37,9 @@ cdef struct Gemm:
     # Computes `count` pixels of the `to.channels` channels of one panel, and moves the cursors on.
     # The form INT32 takes int16s, and stores their sums as they are, modulo 2**32.
     void (*multiply)(Form form, Product* product, Py_ssize_t count) noexcept nogil
-    # Multiplies by a panel whose lanes all hold the weights' zero point, to get the corrections.
-    void (*correct)(Product product, Py_ssize_t count, int32_t* corrections) noexcept nogil
+    # Works out what all panels need of these pixels, from constants that stand in for the weights.
+    # In 8 bits those are a panel of the weights' zero point, and give what each sum has too much.
+    void (*prepare)(Product product, Py_ssize_t count, char* prepared) noexcept nogil
 
 
 cdef inline const Gemm* read_gemm(gemm) except NULL:
@@ -55,7 +56,7 @@ cdef inline Product plain_product(Py_ssize_t length, const Epilogue* epilogue) n
     """Of rows that are `length` adjacent bytes. The caller sets the pixels, weights and `to`."""
     cdef Product p
     p.offsets, p.segments, p.length, p.epilogue = ONE_SEGMENT, 1, length, epilogue
-    p.upcoming, p.upcoming_step, p.corrections = <const char*>epilogue, 0, NULL
+    p.upcoming, p.upcoming_step, p.prepared = <const char*>epilogue, 0, NULL
     return p
 
 
@@ -91,10 +92,10 @@ cdef inline void start_product(
 ) noexcept nogil:
     cdef int i
     start_tile(form, rows, vectors, sums, wide, p.epilogue, p.to.channel)
-    if form == UINT8 and p.corrections != NULL:
+    if form == UINT8 and p.prepared != NULL:
         for i in range(rows * vectors):
-            sums[i] = sub_i32(sums[i], splat_i32(p.corrections[i // vectors]))
-        p.corrections += rows
+            sums[i] = sub_i32(sums[i], load_splat(p.prepared + i // vectors * 4))
+        p.prepared += 4 * rows
 
 
 cdef inline void finish_product(

@@ -151,6 +151,7 @@ PRIMITIVE vec128 zip128(vec128 a, vec128 b, int size, int high) {
 #include "simd_neon.h"
 #endif
 #include "simd_unmasked.h"
+#define fma_in_place fused_mul_add
 #endif
 
 #if defined(__SANITIZE_ADDRESS__) && defined(__AVX2__)

@@ -67,6 +67,7 @@ cdef extern from "simd.h" nogil:
     vec mul(vec a, vec b)
     vec divide(vec a, vec b)
     vec fma "fused_mul_add"(vec a, vec b, vec c)  # rounds once or twice: not for integer results
+    vec fma_in_place(vec a, vec b, vec sum)  # the same, but it keeps the sum's register
     vec square_root(vec v)
     vec nearest(vec v)  # ties to even
     vec times_power_of_2(vec v, vec exponent)  # a whole number, as a float, within +-250

@@ -76,6 +76,10 @@ PRIMITIVE vec swap_lanes(vec v, int distance) {
 }
 
 /* As assembly, because gcc copies the accumulator around the intrinsic. */
+PRIMITIVE vec fma_in_place(vec a, vec b, vec sum) {
+  __asm__ volatile("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+  return sum;
+}
 PRIMITIVE vec dot_u8(vec sum, vec activations, vec weights) {
   __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(activations), "v"(weights));
   return sum;

@@ -4,15 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from nnfw.backend.cpu import hybrid, matvec, patches, products, winograd
+from nnfw.backend.cpu import crossed, hybrid, matvec, patches, products, winograd
 from nnfw.backend.cpu.epilogue import check_layer, epilogue_of, folded_bias, layer_tensors
 from nnfw.backend.cpu.launch import Launch, Target, stage
-from nnfw.backend.cpu.panels import (
-    pad_channels,
-    panel_channels,
-    product_cycles,
-)
-from nnfw.backend.cpu.parameters import Axis, Geometry, Storage, round_up
+from nnfw.backend.cpu.panels import Tiling, block_rows, pad_channels, panel_channels, product_cycles
+from nnfw.backend.cpu.parameters import Axis, Geometry, Storage
 from nnfw.backend.fusion import as_fused
 from nnfw.backend.views import Views
 from nnfw.ir import Operation, ops
@@ -45,18 +41,18 @@ def configure(target: Target, op: Operation[Any], views: Views) -> Launch:
     )
     g = g if target.in_chain or patch.pitch else _a_row_per_pixel(g)
     source = Storage.of(op.input.type)
+    if packed.crossed:
+        tiling = crossed.tiling(target, g, packed)
+    else:
+        tiling = _tiling(target, g, op.input.dtype.itemsize, groups, method)
     kernel = target.kernels.conv.Conv(
-        target.kernels.gemm,
-        getattr(target.kernels, method.module),
+        tiling,
         g,
         source._replace(form=method.form or source.form),
         epilogue._replace(residual_channels=epilogue.residual_channels * method.merged),
         patch,
-        packed.panels,
-        packed.zero_points,
+        packed,
         groups,
-        panel_channels(target, g.out_channels // groups),
-        _block_rows(g, op.input.dtype.itemsize),
         method.merged,
     )
     cycles = product_cycles(target, g.pixels, packed.panels.nbytes, op.output.size)
@@ -79,9 +75,13 @@ def _a_row_per_pixel(g: Geometry) -> Geometry:
     return g._replace(batch=1, y=Axis(g.pixels, g.pixels), x=x)
 
 
-def _block_rows(g: Geometry, size: int) -> int:
-    """Each panel meets a whole block of rows, whose input should stay in cache meanwhile."""
+def _tiling(target: Target, g: Geometry, size: int, groups: int, method: products.Method) -> Tiling:
     row_bytes = g.y.stride * g.x.inputs * g.in_channels * size
-    rows = max(_BLOCK_BYTES // row_bytes, 3 * (g.y.reach(1) - 1), -(-48 // g.x.outputs))
-    blocks = max(g.y.outputs // rows, 1)
-    return min(round_up(-(-g.y.outputs // blocks), 24 if g.x.outputs == 1 else 1), g.y.outputs)
+    rows = block_rows(g, max(_BLOCK_BYTES // row_bytes, 3 * (g.y.reach(1) - 1)), 24)
+    return Tiling(
+        target.kernels.gemm,
+        getattr(target.kernels, method.module),
+        panel_channels(target, g.out_channels // groups),
+        rows,
+        4 * rows * g.x.outputs,
+    )

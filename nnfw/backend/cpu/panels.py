@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nnfw.backend.cpu.launch import Target
-from nnfw.backend.cpu.parameters import aligned_zeros, round_up
+from nnfw.backend.cpu.parameters import Geometry, aligned_zeros, round_up
 from nnfw.ir import Array
 
 
@@ -14,8 +15,26 @@ from nnfw.ir import Array
 class Packed:
     panels: Array
     weight_sums: Array | None = None
-    zero_points: Array | None = None
+    preparation: Array | None = None  # constants for the product's `prepare`
+    crossed: bool = False
     uses: int = 0
+
+
+class Tiling(NamedTuple):
+    """Each panel meets a whole block of rows, whose input should stay in cache meanwhile."""
+
+    preparer: Any  # the modules that hold the product's two routines
+    multiplier: Any
+    panel_channels: int
+    block_rows: int
+    prepared_bytes: int  # of a block
+
+
+def block_rows(g: Geometry, wanted: int, tile_pixels: int) -> int:
+    """About that many, so that blocks are even and none has too few pixels."""
+    blocks = max(g.y.outputs // max(wanted, -(-48 // g.x.outputs)), 1)
+    unit = tile_pixels if g.x.outputs == 1 else 1
+    return min(round_up(-(-g.y.outputs // blocks), unit), g.y.outputs)
 
 
 def panel_channels(target: Target, channels: int) -> int:

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nnfw.backend.cpu import crossed
 from nnfw.backend.cpu.launch import Target
 from nnfw.backend.cpu.panels import Packed, pack_pairs, pack_rows, pad_channels, panel_channels
 from nnfw.backend.cpu.parameters import Geometry, aligned, round_up
@@ -44,6 +45,8 @@ def pack(target: Target, layer: Operation[Any], method: Method, patch: Patch) ->
         weights = _side_by_side(weights, Geometry.of(layer), method.merged, zero_point)
     by_run, lanes = weights.reshape(len(weights), patch.runs, -1), target.lanes
     groups = getattr(layer.kind, "groups", 1)
+    if method.may_cross and (packed := crossed.pack(by_run, lanes)):
+        return packed
     if method.module == "narrow":
         panels = aligned(pad_channels(by_run.ravel(), len(weights) * patch.runs, lanes))
     elif method.module == "paired":

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nnfw.backend.cpu import crossed
 from nnfw.backend.cpu.launch import Target
 from nnfw.backend.cpu.parameters import BFLOAT16, WIDENED, Geometry
 from nnfw.ir import Operation
@@ -15,6 +16,7 @@ class Method(NamedTuple):
     module: str = "gemm"  # of the product's kernel
     merged: int = 1  # adjacent pixels that count as one wide pixel
     form: int | None = None  # BFLOAT16 or WIDENED, if the input's copy is converted to 16 bits
+    may_cross: bool = False  # whether `crossed` is faster, should the weights suit it
 
 
 def _rounds(target: Target, layer: Operation[Any], g: Geometry) -> bool:
@@ -34,7 +36,7 @@ def best_method(target: Target, layer: Operation[Any], may_merge: bool) -> Metho
         return Method(form=WIDENED)
     channels, size = g.out_channels, layer.input.dtype.itemsize
     if channels > 3 * lanes // 2 or getattr(layer.kind, "groups", 1) > 1 or g.x.dilation > 1:
-        return Method()
+        return Method(may_cross=crossed.applies(target, layer))
     vectors, halves = -(-channels // lanes), -(-2 * channels // lanes)
     epilogue = 2.5 if layer.input.quant else 1.0
 

@@ -5,8 +5,7 @@ import pytest
 
 from nnfw.backend import BackendManager, BackendOptions
 from nnfw.backend.reference import boxes, routines
-from nnfw.compiler.builder import Builder
-from nnfw.ir import BOOL, FLOAT32, INT32, ElementType, Operand, Quantization, Source, ops
+from nnfw.ir import BOOL, FLOAT32, INT32, ElementType, Operand, Quantization, ops
 from nnfw.ir.window import Window
 from nnfw.runtime.plan import Planner
 from tests.support.cases import (
@@ -14,6 +13,7 @@ from tests.support.cases import (
     CHANNELS,
     assert_matches_reference,
     element_type,
+    graph_of,
     layer,
     pick,
     random_shape,
@@ -21,13 +21,6 @@ from tests.support.cases import (
     trials,
 )
 from tests.support.oracles import assert_close, random_array
-
-
-def graph_of(make, *inputs):
-    builder = Builder()
-    builder.sources = (Source(0, "test"),)
-    results = make(builder, *inputs)
-    return builder.finish(inputs, results if isinstance(results, tuple) else [results])
 
 
 def assert_native(plan):
