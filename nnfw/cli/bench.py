@@ -38,8 +38,7 @@ def bench(
     session, infos = workload.session, workload.function.inputs
     checked = check_inputs(infos, workload.sample(inputs))  # so that no runtime has to convert them
     arrays = [(info.name, array) for info, array in zip(infos, checked, strict=True)]
-    del settings["mean"], settings["std"]
-    settings["threads"] = session.threads
+    settings = workload.settings | {"threads": session.threads}
     rows = _race(["nnfw", against] if against else ["nnfw"], seconds, settings, arrays)
     speedup = rows[1]["p50_ms"] / rows[0]["p50_ms"] if against else None
     if as_json:

@@ -23,7 +23,7 @@ _run: Run
 def start(runtime: str, settings: dict[str, Any], arrays: Inputs) -> dict[str, float]:
     """Load the model and run it once. Memory is counted from after the runtime's import."""
     global _run
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # LiteRT logs there, and Ctrl-C would
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # for LiteRT's log, and Ctrl-C's traceback
     load: Callable[..., Run] = _nnfw
     if runtime == "litert":
         from ai_edge_litert.interpreter import Interpreter

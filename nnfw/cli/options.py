@@ -71,5 +71,11 @@ workload_options = _together(
         help="Subtract from pixels: one value, or one per channel.",
     ),
     click.option("--std", type=Commas(click.FLOAT), help="Then divide them by this."),
+    click.option(
+        "--sample-rate",
+        type=click.IntRange(1),
+        metavar="HZ",
+        help="Says that the input is a waveform at this rate.",
+    ),
     session_options,
 )

@@ -55,7 +55,10 @@ def run(
         arrays = runs[0] if len(runs) == 1 else columns
         classes = _classes(function.outputs, columns, names, top)
         if labels and not classes:
-            raise InputError(f"no output holds scores for the {len(names)} labels")
+            shapes = ", ".join(str(list(array.shape)) for array in runs[0])
+            raise InputError(
+                f"no output is one score for each of {max(names) + 1} labels: {shapes}"
+            )
         if target:
             _save(target, function.outputs, arrays)
         summaries = list(map(_summary, function.outputs, arrays))

@@ -23,15 +23,20 @@ class Workload:
         signature: str | None = None,
         mean: tuple[float, ...] | None = None,
         std: tuple[float, ...] | None = None,
+        sample_rate: int | None = None,
         **settings: Any,
     ) -> None:
+        self.settings = {"model": model, "signature": signature, **settings}
+        """All but the options that prepare inputs."""
         self.session = session = Session(model, **settings)
         self.function: Function = session.signature(signature) if signature else session
         is_main = self.function.fragment.subgraph is session.model.main
         self.metadata = read_metadata(model) if is_main else Metadata()
-        scaling: dict[str, Any] = {"mean": mean or (), "std": std or ()} if mean or std else {}
+        given: dict[str, Any] = {"mean": mean or (), "std": std or ()} if mean or std else {}
+        if sample_rate:
+            given["sample_rate"] = sample_rate
         self._preparations = [
-            replace(self.metadata.inputs.get(position, Preparation()), **scaling)
+            replace(self.metadata.inputs.get(position, Preparation()), **given)
             for position in range(len(self.function.inputs))
         ]
 

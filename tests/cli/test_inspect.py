@@ -1,3 +1,4 @@
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -78,3 +79,13 @@ def test_graphviz_draws_names_as_text():
     inspect(dense_then_tanh(AWKWARD), "--dot", "graph.dot")
     drawing = ElementTree.fromstring(subprocess.check_output(["dot", "-Tsvg", "graph.dot"]))
     assert '[/red]" ] -> <b>&lt;\\N\\x1b\\n\\' in drawing.itertext()
+
+
+def test_a_drawing_goes_through_links_and_pipes():
+    Path("link.dot").symlink_to("real.dot")
+    inspect(DIGITS, "--dot", "link.dot")
+    os.mkfifo("pipe")
+    with open(os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)) as pipe:
+        inspect(DIGITS, "--dot", "pipe")
+        assert pipe.read() == Path("real.dot").read_text()
+    assert Path("link.dot").is_symlink() and Path("pipe").is_fifo()

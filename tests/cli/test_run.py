@@ -90,9 +90,32 @@ def test_inputs_bind_by_name_or_position():
 
 def test_a_long_recording_is_cut_into_windows():
     soundfile.write("ramp.wav", np.arange(6).repeat(2).reshape(6, 2) / 8, 16000)
-    run(identity((1, 4)), "ramp.wav", "-o", "out.npy")
+    run(identity((1, 4)), "ramp.wav", "--sample-rate", 16000, "-o", "out.npy")
     assert (np.load("out.npy") * 8).tolist() == [[[0, 1, 2, 3]], [[4, 5, 0, 0]]]
-    assert "not a waveform" in refusal(DIGITS, "ramp.wav")
+
+
+def test_a_recording_never_passes_for_features():
+    soundfile.write("a.wav", np.zeros(490), 16000)
+    flat = refusal(identity((1, 490)), "a.wav")
+    assert "--sample-rate" in flat and "MFCC" in flat
+    assert "not a waveform" in refusal(identity((1, 49, 10, 1)), "a.wav", "--sample-rate", 16000)
+    assert "8000 Hz" in refusal(identity((1, 490)), "a.wav", "--sample-rate", 8000)
+
+
+def test_recordings_must_be_equally_long():
+    m = ModelWriter()
+    model = saved(m.finish(apply(m, "SUB", m.input([4]), m.input([4]))))
+    soundfile.write("short.wav", np.zeros(4), 8000)
+    soundfile.write("long.wav", np.full(8, 0.5), 8000)
+    np.save("offset.npy", np.ones(4))
+    assert "short.wav lasts" in refusal(model, "long.wav", "short.wav", "--sample-rate", 8000)
+    run(model, "long.wav", "offset.npy", "--sample-rate", 8000, "-o", "out.npy")
+    assert np.load("out.npy").tolist() == [[-0.5] * 4] * 2
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 257), (1, 400, 1), (1, 1, 96, 3)])
+def test_an_image_never_passes_for_a_vector(shape):
+    assert "not one image" in refusal(identity(shape, np.int8, 0.1), SEVEN)
 
 
 def test_a_folder_goes_on_past_a_bad_file():
