@@ -48,7 +48,7 @@ def test_any_layout_gives_the_same_result(rng, layout):
 @pytest.mark.parametrize(
     ("element", "inputs", "message"),
     [
-        ([np.float32], [], r"takes 1 inputs \('x'\), but got 0"),
+        ([np.float32], [], r"takes 1 input \('x'\), but got 0"),
         ([np.float32], [np.zeros(3)], r"'x' has shape \[3\], but the model takes \[2\]"),
         ([np.float32], [np.zeros((1, 2))], r"'x' has shape \[1, 2\]"),
         ([np.float32], [np.zeros(2, np.uint8)], "is uint8, but the model takes float32: scale"),

@@ -40,9 +40,9 @@ def compare(
     as_json: bool,
     **settings: Any,
 ) -> None:
-    """Compare MODEL's results with a baseline's, layer by layer, on INPUTS or on random data.
+    """Find the first layer at which two backends diverge.
 
-    The status is 1 if they diverge.
+    MODEL runs on INPUTS or on random data. The status is 1 if they diverge.
     """
     ours = Workload(**settings)
     settings.update(backends=against, precision="exact")

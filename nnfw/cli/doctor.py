@@ -20,7 +20,7 @@ from nnfw.runtime.threads import thread_count
 @click.command()
 @options.json_option
 def doctor(as_json: bool) -> None:
-    """Check the CPU, each backend and the OpenCL devices, and say what is missing.
+    """Check the installation, and say what is missing.
 
     The status is 1 if the cpu backend does not work.
     """

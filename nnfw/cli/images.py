@@ -51,7 +51,8 @@ def _plain(image: Image.Image, mode: str) -> Image.Image:
 def _normalized(pixels: Array, info: TensorInfo, preparation: Preparation) -> Array:
     if preparation.mean or preparation.std:
         mean, std = preparation.mean or (0,), preparation.std or (1,)
-        if not {len(mean), len(std)} <= {1, pixels.shape[2]} or 0 in std:
+        usable = np.isfinite(mean + std).all() and 0 not in std
+        if not (usable and {len(mean), len(std)} <= {1, pixels.shape[2]}):
             raise InputError(f"mean {mean} and std {std} do not fit {pixels.shape[2]} channel(s)")
         return info.quantize((pixels - np.array(mean, np.float64)) / std)
     if info.dtype == np.int8:

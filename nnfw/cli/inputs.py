@@ -12,6 +12,7 @@ from nnfw.cli.images import image_suffixes, read_image
 from nnfw.cli.metadata import Preparation
 from nnfw.cli.recordings import read_windows
 from nnfw.ir import Array
+from nnfw.runtime.arrays import listing
 
 
 def files_in(folder: Path) -> list[Path]:
@@ -31,10 +32,7 @@ def read_feeds(
     if len(paths) == 1 and paths[0].suffix.lower() == ".npz":
         return [_named_arrays(paths[0], infos)]
     if len(paths) != len(infos):
-        names = ", ".join(repr(info.name) for info in infos)
-        raise InputError(
-            f"the model takes {len(infos)} inputs ({names}): give a file for each, or one .npz"
-        )
+        raise InputError(f"the model takes {listing(infos)}: give a file for each, or one .npz")
     columns = list(map(_read, paths, infos, preparations))
     runs = max(map(len, columns))
     for position, path in enumerate(paths):

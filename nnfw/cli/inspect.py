@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from nnfw import ModelError, Session, TensorInfo, UnsupportedError, frontend
+from nnfw import ModelError, Placement, Session, TensorInfo, UnsupportedError, frontend
 from nnfw.cli import options
 from nnfw.cli.dot import UNSUPPORTED, draw
 from nnfw.cli.files import replacing
@@ -19,40 +19,41 @@ from nnfw.compiler.specialize import specialize
 from nnfw.compiler.survey import unsupported
 from nnfw.compiler.tracer import Environment
 from nnfw.ir import Model, Operand, Operation, Operator
+from nnfw.runtime.function import Function
 from nnfw.runtime.state import State
 
 
 @click.command()
 @options.model_argument
 @click.option("--dot", type=options.NEW_FILE, help="Draw the graph in a Graphviz file.")
+@options.signature_option
 @options.session_options
 @options.json_option
-def inspect(model: Path, dot: Path | None, as_json: bool, **settings: Any) -> None:
+def inspect(
+    model: Path, dot: Path | None, signature: str | None, as_json: bool, **settings: Any
+) -> None:
     """Describe MODEL, without running it. The status is 1 if nnfw cannot run it."""
-    session, problem, missing = None, None, {}
+    function: Function | None = None
+    problem, missing, placement = None, {}, []
     try:
         session = Session(model, **settings)
-        content = session.model
+        function = session.signature(signature) if signature else session
+        content, placement = session.model, _placement(session)
     except (ModelError, UnsupportedError) as error:
         problem, content = error, frontend.load(model)
         environment = Environment(content)
         missing = unsupported(environment, State(environment.variables).layout())
-    placement = session.placement if session else []
     entries = {content.subgraphs[e.subgraph].operators[e.index]: e for e in placement}
     backends = {op: e.backend for op, e in entries.items()} | dict.fromkeys(missing, UNSUPPORTED)
     notes = {op: e.reason for op, e in entries.items()} | missing
-    tables = {
-        "inputs": [_tensor(x) for x in content.main.inputs],
-        "outputs": [_tensor(y) for y in content.main.outputs],
+    tables = _ends(content, function) | {
         "signatures": [
             {"key": key, "inputs": list(each.inputs), "outputs": list(each.outputs)}
             for key, each in content.signatures.items()
         ],
         "operators": _operators(content, backends, notes),
     }
-    for row, info in zip(tables["outputs"], session.outputs if session else (), strict=False):
-        row["shape"] = list(info.shape)  # some files declare none
-    totals = _totals(content) | (_plan(session) if session else {})
+    totals = _totals(content) | (_plan(function) if function else {})
     if dot:
         with replacing(dot) as file:
             file.write(draw(content, backends).encode())
@@ -67,12 +68,32 @@ def inspect(model: Path, dot: Path | None, as_json: bool, **settings: Any) -> No
         raise problem
 
 
-def _tensor(x: Operand) -> dict[str, Any]:
-    info = TensorInfo.of(x, x.shape)
+def _placement(session: Session) -> list[Placement]:
+    """Of every entry point."""
+    others = (
+        session.signature(key)
+        for key, each in session.model.signatures.items()
+        if each.subgraph is not session.model.main
+    )
+    return list(dict.fromkeys(e for function in (session, *others) for e in function.placement))
+
+
+def _ends(model: Model, function: Function | None) -> dict[str, list[dict[str, Any]]]:
+    """As they were planned if they were, since some files declare no shapes for their outputs."""
+    if function:
+        inputs = list(map(_tensor, function.fragment.inputs, function.inputs))
+        outputs = list(map(_tensor, function.fragment.outputs, function.outputs))
+    else:
+        inputs = [_tensor(x, TensorInfo.of(x, x.shape)) for x in model.main.inputs]
+        outputs = [_tensor(y, TensorInfo.of(y, y.shape)) for y in model.main.outputs]
+    return {"inputs": inputs, "outputs": outputs}
+
+
+def _tensor(x: Operand, info: TensorInfo) -> dict[str, Any]:
     return {
-        "name": x.name,
+        "name": info.name,
         "dtype": x.type.foreign or str(x.dtype),
-        "shape": list(x.shape),
+        "shape": list(info.shape),
         "dynamic_axes": list(x.dynamic_axes) or None,
         "scale": info.scale,
         "zero_point": info.zero_point if x.quant else None,
@@ -101,12 +122,12 @@ def _totals(model: Model) -> dict[str, Any]:
     return {"subgraphs": len(model.subgraphs), "constants": dict(sizes.most_common())}
 
 
-def _plan(session: Session) -> dict[str, Any]:
+def _plan(function: Function) -> dict[str, Any]:
     """For the input shapes in the file, as far as they determine the work."""
-    if not (plan := session.plan):
+    if not (plan := function.plan):
         return {}
-    engine, shapes = session.engine, [info.shape for info in session.inputs]
-    graph = specialize(engine.environment, session.fragment, shapes, engine.state.layout()).graph
+    engine, shapes = function.engine, [info.shape for info in function.inputs]
+    graph = specialize(engine.environment, function.fragment, shapes, engine.state.layout()).graph
     return {
         "multiply_adds": sum(map(_multiply_adds, graph.operations)),
         "arena_bytes": plan.arena_bytes,

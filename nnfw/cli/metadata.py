@@ -14,7 +14,8 @@ from nnfw.errors import ModelError
 from nnfw.frontend.storage import FileStorage
 from nnfw.frontend.tables import Tables
 
-_NORMALIZATION, _AUDIO, _AXIS_LABELS = 1, 4, 2  # codes in the metadata's schema
+# Codes in the metadata's schema. Labels name an output's last axis, or its values.
+_NORMALIZATION, _AUDIO, _LABELS = 1, 4, (2, 3)
 
 
 @dataclass
@@ -29,7 +30,7 @@ class Preparation:
 @dataclass
 class Metadata:
     inputs: dict[int, Preparation] = field(default_factory=dict)
-    labels: list[bytes] = field(default_factory=list)  # files that name an output's last axis
+    labels: list[bytes] = field(default_factory=list)  # the contents of its label files
 
 
 class _Table:
@@ -68,7 +69,7 @@ def read_metadata(model: Path) -> Metadata:
             bytes(file.vector(0, number_types.Uint8Flags)).decode()
             for output in subgraph.tables(3)
             for file in output.tables(6)
-            if file.number(2) == _AXIS_LABELS
+            if file.number(2) in _LABELS
         ]
         inputs = dict(enumerate(map(_preparation, subgraph.tables(2))))
         return Metadata(inputs, _packed_files(model, names))

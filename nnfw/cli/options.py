@@ -32,6 +32,7 @@ model_argument = click.argument("model", type=EXISTING)
 sample_argument = click.argument(
     "inputs", nargs=-1, type=click.Path(exists=True, dir_okay=False, path_type=Path)
 )
+signature_option = click.option("--signature", metavar="KEY", help="Use this entry point of MODEL.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of tables.")
 
 
@@ -51,7 +52,9 @@ session_options = _together(
         type=Commas(click.STRING),
         help="In order of preference, such as opencl,cpu.  [default: cpu]",
     ),
-    click.option("--threads", type=int, help="Use at most this many.  [default: all]"),
+    click.option(
+        "--threads", type=click.IntRange(1), help="Use at most this many.  [default: all]"
+    ),
     click.option("--precision", type=click.Choice(["exact", "relaxed"]), help="[default: exact]"),
     click.option("--executor", type=click.Choice(["linear", "parallel"]), help="[default: linear]"),
     click.option(
@@ -64,7 +67,7 @@ session_options = _together(
 
 # Keyword arguments for `Workload`.
 workload_options = _together(
-    click.option("--signature", metavar="KEY", help="Run this entry point of the model."),
+    signature_option,
     click.option(
         "--mean",
         type=Commas(click.FLOAT),

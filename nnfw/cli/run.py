@@ -9,7 +9,7 @@ import click
 import numpy as np
 
 from nnfw import InputError, TensorInfo
-from nnfw.cli import options
+from nnfw.cli import options, results
 from nnfw.cli.files import replacing
 from nnfw.cli.inputs import files_in
 from nnfw.cli.labels import parse_labels
@@ -22,7 +22,9 @@ from nnfw.ir import Array
 @options.model_argument
 @click.argument("inputs", nargs=-1, required=True, type=options.EXISTING)
 @click.option("--labels", type=click.File("rb"), help="Class names.  [default: the model's own]")
-@click.option("-k", "--top", type=click.IntRange(1), default=5, help="Show this many classes.")
+@click.option(
+    "-k", "--top", type=click.IntRange(1), default=5, help="Show this many classes or boxes."
+)
 @click.option(
     "-o",
     "--output",
@@ -53,16 +55,16 @@ def run(
         runs = [function.run(*feed) for feed in workload.feeds(paths)]
         columns = [np.stack(column) for column in zip(*runs, strict=True)]
         arrays = runs[0] if len(runs) == 1 else columns
-        classes = _classes(function.outputs, columns, names, top)
-        if labels and not classes:
+        best = results.best(function, columns, names, top)
+        if labels and best is None:
             shapes = ", ".join(str(list(array.shape)) for array in runs[0])
             raise InputError(
                 f"no output is one score for each of {max(names) + 1} labels: {shapes}"
             )
         if target:
             _save(target, function.outputs, arrays)
-        summaries = list(map(_summary, function.outputs, arrays))
-        return {"input": ", ".join(map(str, paths)), "outputs": summaries, "top": classes}
+        summaries = list(map(results.summary, function.outputs, arrays))
+        return {"input": ", ".join(map(str, paths)), "outputs": summaries, "top": best or []}
 
     reports = []
     folder = inputs[0] if len(inputs) == 1 and inputs[0].is_dir() else None
@@ -75,30 +77,6 @@ def run(
     _show(reports, as_json)
     if any("error" in each for each in reports):
         raise click.exceptions.Exit(1)
-
-
-def _classes(
-    infos: Sequence[TensorInfo], columns: Sequence[Array], names: dict[int, str], top: int
-) -> list[dict[str, Any]]:
-    """The best scores, averaged over the runs. Without labels, only of a model's sole output."""
-    for info, column in zip(infos, columns, strict=True):
-        count = column.shape[-1]
-        labelled = count == max(names) + 1 if names else len(infos) == 1
-        if labelled and column.ndim > 1 and column[0].size == count and column.dtype.kind in "fiu":
-            scores = info.dequantize(column).reshape(-1, count).mean(axis=0)
-            best = np.argsort(-scores, kind="stable")[:top].tolist()
-            return [{"index": i, "label": names.get(i), "score": float(scores[i])} for i in best]
-    return []
-
-
-def _summary(info: TensorInfo, array: Array) -> dict[str, Any]:
-    values = (
-        info.dequantize(array).astype(np.float64) if array.dtype.kind in "fiub" else np.empty(0)
-    )
-    return {"name": info.name, "dtype": str(array.dtype), "shape": list(array.shape)} | {
-        name: float(getattr(values, name)()) if values.size else None
-        for name in ("min", "mean", "max")
-    }
 
 
 def _save(path: Path, infos: Sequence[TensorInfo], arrays: Sequence[Array]) -> None:

@@ -49,11 +49,16 @@ class TensorInfo:
         )
 
 
+def listing(inputs: Sequence[TensorInfo]) -> str:
+    """For an error."""
+    names = ", ".join(repr(info.name) for info in inputs)
+    return f"{len(inputs)} {'input' if len(inputs) == 1 else 'inputs'} ({names})"
+
+
 def check_inputs(infos: Sequence[TensorInfo], values: Sequence[Any]) -> tuple[Array, ...]:
     """The values as aligned, C-contiguous arrays of the model's types."""
     if len(values) != len(infos):
-        names = ", ".join(repr(info.name) for info in infos)
-        raise InputError(f"the model takes {len(infos)} inputs ({names}), but got {len(values)}")
+        raise InputError(f"the model takes {listing(infos)}, but got {len(values)}")
     return tuple(map(_check_input, infos, values))
 
 

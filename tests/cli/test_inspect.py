@@ -89,3 +89,14 @@ def test_a_drawing_goes_through_links_and_pipes():
         inspect(DIGITS, "--dot", "pipe")
         assert pipe.read() == Path("real.dot").read_text()
     assert Path("link.dot").is_symlink() and Path("pipe").is_fifo()
+
+
+def test_every_signature_is_described():
+    m = ModelWriter()
+    other = m.subgraph()
+    x = other.input([3])
+    other.outputs(y := apply(other, "NEG", x))
+    m.signature("negate", other, {"x": x}, {"minus": y})
+    report = inspect.json(saved(m.finish(apply(m, "ABS", m.input([2])))), "--signature", "negate")
+    assert [(y["name"], y["shape"]) for y in report["outputs"]] == [("minus", [3])]
+    assert [row["backend"] for row in report["operators"]] == ["cpu", "cpu"]

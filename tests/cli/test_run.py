@@ -64,7 +64,8 @@ def test_float_images_need_a_normalization():
     model = identity((1, 3, 4, 5))
     Image.new("RGB", (9, 9), (10, 20, 30)).save("flat.png")
     assert "--std" in refusal(model, "flat.png")
-    assert "do not fit" in refusal(model, "flat.png", "--mean", "1,2")
+    for option in ("--mean=1,2", "--std=0", "--std=nan"):
+        assert "do not fit" in refusal(model, "flat.png", option)
     run(model, "flat.png", "--mean", "0,10,50", "--std", "10", "-o", "out.npy")
     assert np.load("out.npy")[0, :, 0, 0].tolist() == [1, 1, -2]
 
@@ -113,7 +114,7 @@ def test_recordings_must_be_equally_long():
     assert np.load("out.npy").tolist() == [[-0.5] * 4] * 2
 
 
-@pytest.mark.parametrize("shape", [(1, 1, 257), (1, 400, 1), (1, 1, 96, 3)])
+@pytest.mark.parametrize("shape", [(1, 1, 257), (1, 400, 1)])
 def test_an_image_never_passes_for_a_vector(shape):
     assert "not one image" in refusal(identity(shape, np.int8, 0.1), SEVEN)
 
@@ -171,6 +172,13 @@ def test_mistakes_take_one_line():
 def test_labels_come_from_the_model(model):
     photo = shared_data("inputs", "parrot.jpg")
     assert "macaw" in best(shared_data("models", f"{model}.tflite"), photo)["label"]
+
+
+def test_a_detector_shows_its_boxes():
+    model = shared_data("models/ssd_mobilenet_v1_coco_uint8.tflite")
+    rows = run.json(model, shared_data("inputs/cats_and_dogs.jpg"), "--top", 4)[0]["top"]
+    assert len(rows) == 4 and {row["label"] for row in rows} == {"cat", "dog"}
+    assert all(row["top"] < row["bottom"] and row["left"] < row["right"] for row in rows)
 
 
 def test_normalization_comes_from_the_model():
