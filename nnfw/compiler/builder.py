@@ -112,10 +112,12 @@ class Builder:
         stored = round(real / scale) + element.zero_point if element.quant else real
         return Operand.of(np.array(stored, element.dtype), element)
 
-    def binary(self, function: str, x: Operand, y: Operand | float) -> Operand:
-        """Arithmetic in the type of `x`, or a comparison."""
+    def binary(
+        self, function: str, x: Operand, y: Operand | float, to: ElementType | None = None
+    ) -> Operand:
+        """A comparison, or arithmetic whose result is of type `to`, or else of that of `x`."""
         other = y if isinstance(y, Operand) else self.scalar(y, x.type)
-        result = BOOL if function in ops.COMPARISONS else x.type
+        result = BOOL if function in ops.COMPARISONS else to
         return self.emit(ops.Binary(function), x, other, to=result)
 
     def reshape(self, x: Operand, shape: Sequence[int]) -> Operand:

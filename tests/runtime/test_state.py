@@ -2,7 +2,15 @@ import numpy as np
 import pytest
 
 import nnfw
-from tests.support.models import accumulate, accumulator, apply, floats, handle, initialize
+from tests.support.models import (
+    accumulate,
+    accumulator,
+    apply,
+    floats,
+    handle,
+    initialize,
+    table_model,
+)
 from tests.support.oracles import assert_close, litert, random_array
 from tests.support.writer import ModelWriter
 
@@ -73,26 +81,6 @@ def test_signatures_share_the_state():
         assert session.signature("add")(x=floats(1, 1))["total"].tolist() == [6, 7]
         assert session.run(floats(1, 1))[0].tolist() == [7, 8]
         session.reset()
-
-
-def table_model(to_strings):
-    m = ModelWriter()
-    init, types = m.subgraph(), [("int64", 4), ("string", 5)][:: 1 if to_strings else -1]
-    fields = {"table_id": 3, "key_dtype": types[0][1], "value_dtype": types[1][1]}
-    tables = [
-        g.op("HASHTABLE", [], g.tensor([1], "resource"), "HashtableOptions", **fields)
-        for g in (m, init)
-    ]
-    columns = [
-        init.constant(np.array([30, -1, 7], np.int64)),
-        init.strings([b"cat", b"", "émeu".encode()]),
-    ]
-    init.op("HASHTABLE_IMPORT", [tables[1], *columns[:: 1 if to_strings else -1]], [])
-    m.op("CALL_ONCE", [], [], "CallOnceOptions", init_subgraph_index=init.index)
-    default = m.strings([b"?"]) if to_strings else m.constant(np.array([99], np.int64))
-    inputs = [tables[0], m.input([2, 2], types[0][0]), default]
-    found = m.op("HASHTABLE_FIND", inputs, m.tensor([2, 2], types[1][0]))
-    return m.finish(found, m.op("HASHTABLE_SIZE", [tables[0]], m.tensor([1], np.int64)))
 
 
 @pytest.mark.parametrize(

@@ -11,12 +11,12 @@ import numpy as np
 from circle_schema import circle
 
 import nnfw
-from tests.compiler.lowering import test_lstm
-from tests.runtime import test_control_flow, test_state
 from tests.support.accuracy import pack
 from tests.support.cases import pick
+from tests.support.control_flow import layer_loop
 from tests.support.graphs import RandomModel
-from tests.support.models import accumulator
+from tests.support.lstm import FEATURES, lstm
+from tests.support.models import accumulator, table_model
 from tests.support.operators import SAMPLES
 from tests.support.oracles import random_array
 
@@ -42,12 +42,12 @@ def original(rng):
         case n if n < 12:
             return RandomModel(rng, pick(rng, (np.float32, np.int8)), 6).data
         case n if n < 20:
-            form, features = pick(rng, ("float", "hybrid", "integer")), test_lstm.FEATURES
-            return test_lstm.lstm(form, pick(rng, features), 2, pick(rng, (None, True)), time=2)
+            form = pick(rng, ("float", "hybrid", "integer"))
+            return lstm(form, pick(rng, FEATURES), 2, pick(rng, (None, True)), time=2)
         case n if n < 26:
-            return test_control_flow.layer_loop(rng, pick(rng, (None, 2)))
+            return layer_loop(rng, pick(rng, (None, 2)))
         case n if n < 32:
-            return pick(rng, (accumulator, lambda: test_state.table_model(n % 2)))()
+            return pick(rng, (accumulator, lambda: table_model(n % 2)))()
     return pick(rng, list(SAMPLES.values()))(rng).finish()
 
 

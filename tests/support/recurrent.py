@@ -43,9 +43,9 @@ def sequence_shape(time, batch, width, time_major):
     return (time, batch, width) if time_major else (batch, time, width)
 
 
-def assert_same_runs(rng, model, oracle_model=None, **tolerances):
+def assert_same_runs(rng, model, oracle_model=None, backend="cpu", **tolerances):
     """The state carries over from run to run, and `reset` takes it back to the start."""
-    session, oracle = nnfw.Session(model), litert(oracle_model or model)
+    session, oracle = nnfw.Session(model, [backend]), litert(oracle_model or model)
     feeds = [[random_array(rng, x.shape, x.dtype) for x in session.inputs] for _ in range(RUNS)]
     results = [session.run(*feed) for feed in feeds]
     for feed, outputs in zip(feeds, results, strict=True):

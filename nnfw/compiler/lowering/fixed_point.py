@@ -1,8 +1,8 @@
-"""Tables of the logistic function and tanh, as 16-bit fixed-point arithmetic computes them.
+"""The logistic function, tanh and layer norm, as 16-bit fixed-point arithmetic computes them.
 
 Integer LSTMs are defined by gemmlowp's approximations, which are several steps from the true
 functions. The recurrence amplifies that, so the tables follow the same roundings: a polynomial
-for exp, and three Newton steps for the division. Results have 15 fractional bits.
+for exp, and three Newton steps for the division. Their entries have 15 fractional bits.
 """
 
 import functools
@@ -63,3 +63,26 @@ def table(function: str, fraction_bits: int) -> Operand:
         upper = np.minimum(2 * _two_over_one_plus(_exp_of_negative(np.abs(x), fraction_bits)), _ONE)
         values = np.select([x > 0, x < 0], [upper, _ONE - upper], 1 << 14)
     return Operand.of(values.astype(np.int16), Q15)
+
+
+def layer_norm(sums: Array, weights: Array, bias: Array, scale: float) -> Array:
+    """Layer norm, by way of 10 fractional bits, to a result with 12."""
+    values = sums.astype(np.int64)
+    mean = np.trunc(values.mean(-1, keepdims=True) * 1024)
+    squares = np.square(values).sum(-1, keepdims=True) * (2**20 // sums.shape[-1])
+    variance = np.maximum((squares - np.square(mean)) // 2**20, 1)
+    spare_bits = 12 - (31 - np.frexp(variance)[1]) // 2  # as a fixed-point 1 / sqrt leaves them
+    normal = round_twice((values * 1024 - mean) / np.sqrt(variance), spare_bits)
+    weighted = round_away((normal * weights + bias) / 1024)
+    steps = round_twice(weighted * scale * 4096, -math.frexp(scale * 4096)[1])
+    return np.asarray(np.clip(steps, -32768, 32767))
+
+
+def round_twice(product: Array, spare_bits: Array | int) -> Array:
+    """A fixed-point multiply rounds with bits to spare, and then so does the shift after it."""
+    unit = 2.0 ** np.maximum(spare_bits, 0)
+    return round_away(np.floor(product * unit + 0.5) / unit)
+
+
+def round_away(x: Array) -> Array:
+    return np.asarray(np.trunc(x + np.copysign(0.5, x)))

@@ -11,12 +11,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nnfw.compiler.builder import Builder
-from nnfw.compiler.lowering.fixed_point import Q15, table
+from nnfw.compiler.lowering.fixed_point import Q15, layer_norm, table
+from nnfw.compiler.lowering.layers import bias_for
 from nnfw.compiler.lowering.recurrent import (
     Timeline,
     activate,
     auxiliary_input,
-    binary,
     both_ways,
     columns,
     initial_state,
@@ -26,7 +26,7 @@ from nnfw.compiler.lowering.recurrent import (
 )
 from nnfw.compiler.lowering.table import lowers
 from nnfw.errors import UnsupportedError, require
-from nnfw.ir import FLOAT32, Array, ElementType, Operand, Operator, Quantization, ops
+from nnfw.ir import FLOAT32, ElementType, Operand, Operator, Quantization, ops
 
 _INPUT, _FORGET, _CELL, _OUTPUT = range(4)  # the order of the gates among an operator's inputs
 _Q12 = ElementType.quantized(np.int16, 2**-12, 0)
@@ -86,29 +86,6 @@ def _sigmoid(b: Builder, function: str, x: Operand) -> Operand:
     return b.emit(ops.Lookup(), x, table(function, round(fraction_bits)), to=Q15)
 
 
-def _normalize_integers(sums: Array, weights: Array, bias: Array, scale: float) -> Array:
-    """Layer norm, by way of 10 fractional bits, to a result with 12."""
-    values = sums.astype(np.int64)
-    mean = np.trunc(values.mean(-1, keepdims=True) * 1024)
-    squares = np.square(values).sum(-1, keepdims=True) * (2**20 // sums.shape[-1])
-    variance = np.maximum((squares - np.square(mean)) // 2**20, 1)
-    spare_bits = 12 - (31 - np.frexp(variance)[1]) // 2  # as a fixed-point 1 / sqrt leaves them
-    normal = _round_twice((values * 1024 - mean) / np.sqrt(variance), spare_bits)
-    weighted = _round_away((normal * weights + bias) / 1024)
-    steps = _round_twice(weighted * scale * 4096, -math.frexp(scale * 4096)[1])
-    return np.asarray(np.clip(steps, -32768, 32767))
-
-
-def _round_twice(product: Array, spare_bits: Array | int) -> Array:
-    """A fixed-point multiply rounds with bits to spare, and then so does the shift after it."""
-    unit = 2.0 ** np.maximum(spare_bits, 0)
-    return _round_away(np.floor(product * unit + 0.5) / unit)
-
-
-def _round_away(x: Array) -> Array:
-    return np.asarray(np.trunc(x + np.copysign(0.5, x)))
-
-
 class _Lstm:
     """One direction of an operator. Its states are the output and the cell."""
 
@@ -121,18 +98,15 @@ class _Lstm:
         self._projection = auxiliary_input(op, at.weights + 15)
         self._projection_bias = auxiliary_input(op, at.weights + 16)
         self._units = self._gates[_CELL].bias.size
-        width = (
-            self._projection.shape[0] if self._projection and self._projection.rank else self._units
-        )
+        projection = self._projection
+        width = projection.shape[0] if projection and projection.rank else self._units
         self._check(width)
         self._states = [
             initial_state(b, op, at.states + position, self._timeline.batch, size)
             for position, size in enumerate((width, self._units))
         ]
         self._recurrent = self._stack([gate.recurrent for gate in self._gates.values()])
-        self._zeros = Operand.of(
-            np.zeros(len(self._gates) * self._units, "i4" if x.quant else "f4")
-        )
+        self._zeros = bias_for(b, x, None, len(self._gates) * self._units)
         if self._projection and not self._integer:
             self._projection = real(b, self._projection)
 
@@ -179,7 +153,7 @@ class _Lstm:
             matrices = [gate.auxiliary for gate in gates if gate.auxiliary]
             require(len(matrices) == len(gates), "a gate lacks its auxiliary weights")
             more = product(b, timeline.rows(extra), self._stack(matrices), None, rows.type)
-            rows = binary(b, "add", rows, more)
+            rows = b.binary("add", rows, more)
         return timeline.scan(rows, self._step, self._states, backward)
 
     def _step(self, row: Operand, output: Operand, cell: Operand) -> list[Operand]:
@@ -187,16 +161,14 @@ class _Lstm:
         wide = _WIDE_Q12 if self._integer else FLOAT32
         if self._recurrent.rank == 1:
             repeated = b.emit(ops.Concat(1), *[output] * len(self._gates))
-            recalled = binary(b, "mul", repeated, self._recurrent)
+            recalled = b.binary("mul", repeated, self._recurrent)
         else:
             recalled = product(b, output, self._recurrent, self._zeros, wide)
-        sums = binary(b, "add", recalled, row, row.type)
+        sums = b.binary("add", recalled, row, row.type)
         separate = any(gate.peephole or gate.norm for gate in self._gates.values())
-        together = (
-            None
-            if separate
-            else _sigmoid(b, "logistic", columns(b, sums, 0, sums.shape[1] - units))
-        )
+        together = None  # the gates that take the logistic function, in one operation
+        if not separate:
+            together = _sigmoid(b, "logistic", columns(b, sums, 0, sums.shape[1] - units))
 
         def part(whole: Operand, gate: int) -> Operand:
             start = list(self._gates).index(gate) * units
@@ -210,9 +182,9 @@ class _Lstm:
         forget = opening(_FORGET, cell)
         admit = opening(_INPUT, cell) if _INPUT in self._gates else self._complement(forget)
         candidate = self._squash(self._finish(self._gates[_CELL], part(sums, _CELL), cell))
-        kept = binary(b, "mul", cell, forget)
-        added = binary(b, "mul", admit, candidate, cell.type)
-        cell = self._clip(binary(b, "add", kept, added), "cell_clip")
+        kept = b.binary("mul", cell, forget)
+        added = b.binary("mul", admit, candidate, cell.type)
+        cell = self._clip(b.binary("add", kept, added), "cell_clip")
         return [self._project(opening(_OUTPUT, cell), self._squash(cell)), cell]
 
     def _finish(self, gate: _Gate, sums: Operand, cell: Operand) -> Operand:
@@ -222,18 +194,18 @@ class _Lstm:
         if gate.peephole:
             weights = gate.peephole if self._integer else real(b, gate.peephole)
             wide = replace(gate.type, dtype=_WIDE_Q12.dtype) if self._integer else FLOAT32
-            sums = binary(b, "add", sums, binary(b, "mul", cell, weights, wide))
+            sums = b.binary("add", sums, b.binary("mul", cell, weights, wide))
         if not gate.norm:
             return sums
         if self._integer:
-            kind = ops.Routine(_normalize_integers, (gate.norm.type.scale,))
+            kind = ops.Routine(layer_norm, (gate.norm.type.scale,))
             return b.routine(kind, [sums, gate.norm, gate.bias], (_Q12, sums.shape))[0]
         mean = ops.Reduce("mean", 1, 2)
-        centered = binary(b, "sub", sums, b.emit(mean, sums))
-        variance = b.emit(mean, binary(b, "mul", centered, centered))
-        factor = b.emit(ops.Unary("rsqrt"), binary(b, "add", variance, b.scalar(_EPSILON, FLOAT32)))
-        scaled = binary(b, "mul", binary(b, "mul", centered, factor), real(b, gate.norm))
-        return binary(b, "add", scaled, real(b, gate.bias))
+        centered = b.binary("sub", sums, b.emit(mean, sums))
+        variance = b.emit(mean, b.binary("mul", centered, centered))
+        factor = b.emit(ops.Unary("rsqrt"), b.binary("add", variance, _EPSILON))
+        scaled = b.binary("mul", b.binary("mul", centered, factor), real(b, gate.norm))
+        return b.binary("add", scaled, real(b, gate.bias))
 
     def _squash(self, x: Operand) -> Operand:
         if self._integer:
@@ -242,7 +214,7 @@ class _Lstm:
 
     def _complement(self, x: Operand) -> Operand:
         one = self._builder.scalar(1 - Q15.scale * self._integer, x.type)
-        return binary(self._builder, "sub", one, x)
+        return self._builder.binary("sub", one, x)
 
     def _clip(self, x: Operand, option: str) -> Operand:
         """LiteRT clips stored integers, whatever their zero point."""
@@ -257,7 +229,7 @@ class _Lstm:
     def _project(self, gate: Operand, squashed: Operand) -> Operand:
         b, result = self._builder, self._states[0].type
         hidden_type = self._op.option("intermediates")[4] if self._integer else FLOAT32
-        hidden = binary(b, "mul", gate, squashed, hidden_type)
+        hidden = b.binary("mul", gate, squashed, hidden_type)
         if not self._projection:
             return b.relabel(hidden, result)
         projected = product(b, hidden, self._projection, self._projection_bias, result)
@@ -276,9 +248,9 @@ def _basic(b: Builder, op: Operator) -> list[Operand]:
         _sigmoid(b, function, columns(b, sums, i * units, (i + 1) * units))
         for i, function in enumerate(("logistic", "tanh", "logistic", "logistic"))
     )
-    kept, added = binary(b, "mul", cell, forget), binary(b, "mul", admit, candidate, cell.type)
-    cell = binary(b, "add", kept, added)
-    output = binary(b, "mul", release, _sigmoid(b, "tanh", cell), output.type)
+    kept, added = b.binary("mul", cell, forget), b.binary("mul", admit, candidate, cell.type)
+    cell = b.binary("add", kept, added)
+    output = b.binary("mul", release, _sigmoid(b, "tanh", cell), output.type)
     return [output, cell, joined, sums, output, cell]
 
 

@@ -7,9 +7,9 @@ import pytest
 
 import nnfw
 from nnfw.ir import ElementType
-from tests.compiler.lowering.test_lstm import lstm
 from tests.support.accuracy import TYPES, pack
 from tests.support.cases import pick
+from tests.support.lstm import lstm
 from tests.support.operators import SAMPLES
 from tests.support.oracles import random_array
 from tests.support.writer import ModelWriter
