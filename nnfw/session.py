@@ -11,7 +11,6 @@ from nnfw.errors import InputError, memory_errors
 from nnfw.ir import Array, Signature
 from nnfw.runtime.function import Function, SignatureFunction
 from nnfw.runtime.options import Options, start_engine
-from nnfw.runtime.threads import thread_count
 
 
 class Session(Function):
@@ -42,10 +41,10 @@ class Session(Function):
         self._source = frontend.durable(model)
         self.model = frontend.load(self._source)
         self._options = options = given.over(self.model.defaults)
-        self.backends, self.threads = options.preferences, thread_count(options.threads)
         self._shapes = options.shapes(self.model)
         self._signatures: dict[str | None, SignatureFunction] = {}
         engine, main = start_engine(self.model, options), self.model.main
+        self.backends, self.threads = options.preferences, engine.planner.manager.options.threads
         super().__init__(engine, Fragment(main, main.inputs, main.outputs), self._shapes)
         engine.check_support()
 

@@ -24,12 +24,12 @@ class BackendManager:
     """Holds one session's backends."""
 
     def __init__(self, options: BackendOptions) -> None:
-        self._options = options
+        self.options = options
         self._backends: dict[str, Backend] = {}
 
     def get(self, name: str) -> Backend:
         if name not in self._backends:
-            self._backends[name] = _start(name, self._options)
+            self._backends[name] = _start(name, self.options)
         return self._backends[name]
 
 

@@ -1,76 +1,16 @@
 """Control flow. It is inlined where conditions fold to constants, and else left to the runtime."""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 from nnfw import limits
 from nnfw.compiler.builder import NotConstantError
+from nnfw.compiler.calls import arguments, callees
 from nnfw.compiler.tracer import Tracer, traces
-from nnfw.errors import ModelError, require
-from nnfw.ir import Model, Operand, Operator, Subgraph
-from nnfw.ir.model import CALLEE_OPTIONS
+from nnfw.errors import require
+from nnfw.ir import Operand, Operator
 
 UNROLL_LIMIT = 32768
 """The most operators that one WHILE may unroll to."""
-
-
-def callees(model: Model, op: Operator) -> list[Subgraph]:
-    numbers = [op.option(name) for name in CALLEE_OPTIONS.get(op.name, ())]
-    for number in numbers:
-        require(
-            0 <= number < len(model.subgraphs), f"{op} calls subgraph {number}, which is absent"
-        )
-    return [model.subgraphs[number] for number in numbers]
-
-
-class _Extent(NamedTuple):
-    depth: int  # of the calls below a subgraph
-    operators: int  # with those calls inlined
-
-
-def reachable(model: Model) -> list[Subgraph]:
-    """The subgraphs that can run, each after those that it calls. Checks every call."""
-    extents: dict[Subgraph, _Extent] = {}
-    for entry in (model.main, *(signature.subgraph for signature in model.signatures.values())):
-        _visit(model, entry, (), extents)
-    return list(extents)
-
-
-def _visit(
-    model: Model, subgraph: Subgraph, callers: tuple[Subgraph, ...], known: dict[Subgraph, _Extent]
-) -> _Extent:
-    if subgraph in callers:
-        number = model.subgraphs.index(subgraph)
-        raise ModelError(f"subgraph {number} calls itself, and nnfw does not run recursion")
-    depth = known[subgraph].depth if subgraph in known else 0
-    limits.check("CALL_DEPTH", len(callers) + depth, "nested calls")
-    if subgraph not in known:
-        called = (each for op in subgraph.operators for each in _checked_callees(model, op))
-        below = [_visit(model, each, (*callers, subgraph), known) for each in called]
-        operators = len(subgraph.operators) + sum(each.operators for each in below)
-        limits.check("OPERATORS", operators, "operators")
-        known[subgraph] = _Extent(max((1 + each.depth for each in below), default=0), operators)
-    return known[subgraph]
-
-
-def arguments(op: Operator) -> Sequence[Operand]:
-    return op.inputs[1:] if op.name == "IF" else op.inputs
-
-
-def _checked_callees(model: Model, op: Operator) -> Iterator[Subgraph]:
-    def match(ours: Sequence[Operand], theirs: Sequence[Operand], role: str) -> None:
-        if [x.dtype for x in ours] != [x.dtype for x in theirs]:
-            given, wanted = (", ".join(str(x.dtype) for x in xs) for xs in (ours, theirs))
-            raise ModelError(f"{op} has the {role} ({given}), but its subgraph has ({wanted})")
-
-    for position, callee in enumerate(callees(model, op)):
-        match(arguments(op), callee.inputs, "inputs")
-        if op.name == "WHILE" and position == 0:
-            require(len(callee.outputs) == 1, f"the condition of {op} must have one output")
-            match(op.outputs, callee.inputs, "outputs")
-        else:
-            match(op.outputs, callee.outputs, "outputs")
-        yield callee
 
 
 def _holds(condition: Operand) -> bool:

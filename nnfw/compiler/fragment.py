@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from nnfw.ir import Array, Operand, Operator, Subgraph
 
@@ -22,8 +23,7 @@ class Fragment:
     """The backend that the user chose for the operator that calls the subgraph."""
 
 
-@dataclass(frozen=True, eq=False)
-class Cut:
+class Cut(NamedTuple):
     """Where a plan ends early, because what follows depends on data.
 
     Positions count through the plan's inputs and then its results. Without `callees`, the operator

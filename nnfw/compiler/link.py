@@ -1,8 +1,7 @@
 """Hands each backend its part of a placed graph, and connects their tensors."""
 
 from collections.abc import Set
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from nnfw._kernels.memory import Memory
 from nnfw.backend import Backend, ContextData, HostTensor, HostTensorBuilder, TensorRegistry
@@ -14,8 +13,7 @@ from nnfw.exec import FunctionSequence
 from nnfw.ir import Graph, Operand, Operation, ops
 
 
-@dataclass
-class Linked:
+class Linked(NamedTuple):
     """Functions by operation index, in order, and the tensors of the caller's arrays."""
 
     functions: dict[int, FunctionSequence]

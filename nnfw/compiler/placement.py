@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from nnfw.backend import Backend, BackendManager
 from nnfw.errors import UnsupportedError
@@ -20,8 +20,7 @@ class Placement:
     subgraph: int = 0
 
 
-@dataclass
-class PlacedGraph:
+class PlacedGraph(NamedTuple):
     graph: Graph
     backends: list[Backend]  # one for each operation
     report: list[Placement]

@@ -1,9 +1,10 @@
 """Lowers a fragment for given input shapes, as far as they determine it."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
-from nnfw.compiler import control, resources, sampling  # noqa: F401 (they register lowerings)
+from nnfw.compiler import calls, control, resources, sampling  # noqa: F401 (the last three register lowerings)
 from nnfw.compiler.builder import NotConstantError, check_shape
 from nnfw.compiler.fragment import Cut, Fragment
 from nnfw.compiler.tracer import Environment, StateLayout, Tracer, Values
@@ -11,8 +12,7 @@ from nnfw.ir import Graph, Operand, Operator, Shape
 from nnfw.ir.model import CALLEE_OPTIONS
 
 
-@dataclass(frozen=True)
-class Specialized:
+class Specialized(NamedTuple):
     """The graph's last inputs and outputs are the variables that it reads and writes."""
 
     graph: Graph
@@ -80,8 +80,8 @@ class _Cutter:
     def _calls(self, op: Operator) -> tuple[list[Fragment], list[Operand], list[Operand]]:
         """The callees, arguments and results. Constants stay constant, so weights get packed."""
         tracer, pinned = self._tracer, self._tracer.sources[0].pinned
-        subgraphs = control.callees(tracer.environment.model, op)
-        given = [tracer.bind(x, self._values) for x in control.arguments(op)]
+        subgraphs = calls.callees(tracer.environment.model, op)
+        given = [tracer.bind(x, self._values) for x in calls.arguments(op)]
         fixed = {i for i, x in enumerate(given) if x.constant}
         if op.name == "WHILE":
             body = subgraphs[1]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from nnfw.compiler.builder import NotConstantError
-from nnfw.compiler.control import reachable
+from nnfw.compiler.calls import reachable
 from nnfw.compiler.tracer import Environment, StateLayout, Tracer
 from nnfw.errors import InputError, LimitError, ModelError, UnsupportedError
 from nnfw.ir import Operand, Operator, Subgraph

@@ -1,7 +1,6 @@
 """Readers that decode model files into `ir.Model`. They interpret nothing."""
 
 import os
-from pathlib import Path
 from typing import Protocol, runtime_checkable
 
 from nnfw.errors import InputError
@@ -24,7 +23,8 @@ ModelSource = str | os.PathLike[str] | bytes | bytearray | memoryview | Model | 
 def durable(source: ModelSource) -> ModelSource:
     """A source that still names this model after a change of directory, or of the buffer."""
     if isinstance(source, str | os.PathLike):
-        return Path(source).absolute()
+        path = os.fsdecode(source)
+        return path if os.path.isabs(path) else os.path.join(os.getcwd(), path)
     return bytes(source) if isinstance(source, bytearray | memoryview) else source
 
 

@@ -1,5 +1,6 @@
 """Operands: the tensors of a graph, as metadata."""
 
+import functools
 import math
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -12,6 +13,8 @@ Shape: TypeAlias = tuple[int, ...]
 
 MAX_RANK = 16
 MAX_ELEMENTS = 2**31 - 1
+
+_dtype_name = functools.cache(str)  # NumPy is slow at it, and every check words its error first
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +58,7 @@ class ElementType:
         return self.quant is not None and self.quant.per_channel
 
     def __str__(self) -> str:
-        return self.foreign or (f"quantized {self.dtype}" if self.quant else str(self.dtype))
+        return self.foreign or f"{'quantized ' if self.quant else ''}{_dtype_name(self.dtype)}"
 
 
 FLOAT32 = ElementType(np.dtype(np.float32))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from weakref import WeakSet
 
-from nnfw.compiler.control import callees, reachable
+from nnfw.compiler.calls import initializers
 from nnfw.compiler.fragment import Cut, Fragment
 from nnfw.compiler.placement import Placement
 from nnfw.compiler.specialize import specialize
@@ -30,12 +30,9 @@ class Engine:
         self.lock = threading.Lock()
         _ENGINES.add(self)
         self._inner = PlanCache(_INNER_BYTES)
-        subgraphs = reachable(environment.model)
+        once = initializers(environment.model)
         self.state = state or State(environment.variables)
-        once = (op for each in subgraphs for op in each.operators if op.name == "CALL_ONCE")
-        for subgraph in dict.fromkeys(
-            callees(environment.model, op)[0] for op in once if not state
-        ):
+        for subgraph in [] if state else once:
             self._call(Fragment(subgraph, (), ()), ())
         self._inner = PlanCache(_INNER_BYTES)  # those plans will not be needed again
         self._initial = self.state.snapshot()
@@ -71,7 +68,7 @@ class Engine:
             raise InputError(f"the model cannot run on these inputs: {error}") from None
         plan = self.planner.plan(specialized, self.state.variables)
         if answer:  # the cache's key holds a copy
-            return replace(plan, nbytes=plan.nbytes + answer[0].nbytes)
+            return plan._replace(nbytes=plan.nbytes + answer[0].nbytes)
         return plan
 
     def run(self, plan: Plan, arrays: Sequence[Array]) -> list[Array]:

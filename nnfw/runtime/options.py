@@ -3,7 +3,6 @@
 import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 from numbers import Integral
 from typing import Any
 
@@ -76,9 +75,10 @@ class Options:
         for key, backend in (self.op_backends or {}).items():
             _expect(isinstance(backend, str), f"op_backends[{key!r}]", "a backend's name", backend)
             if isinstance(key, str) and key not in names:
-                hint = "".join(
-                    f"; did you mean {x!r}?" for x in get_close_matches(key.upper(), names, 1)
-                )
+                from difflib import get_close_matches
+
+                close = get_close_matches(key.upper(), names, 1)
+                hint = f"; did you mean {close[0]!r}?" if close else ""
                 raise InputError(f"op_backends has {key!r}, which is no operator's name{hint}")
             valid = isinstance(key, str) or (_is_index(key) and 0 <= key < count)
             _expect(valid, "a key of op_backends", f"a name or an index below {count}", key)

@@ -1,8 +1,8 @@
 """A plan is a fragment of a model, compiled for one set of input shapes."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from nnfw._kernels.runner import Port, Runner, Variable
 from nnfw.backend import BackendManager
@@ -19,8 +19,7 @@ from nnfw.runtime.executors import Executor, LinearExecutor
 _OPERATION_BYTES = 2048
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     runner: Runner
     output_shapes: list[Shape]
     placement: list[Placement]
@@ -31,13 +30,12 @@ class Plan:
     """An estimate of the memory that it holds."""
 
 
-@dataclass(frozen=True)
-class Planner:
+class Planner(NamedTuple):
     """Compiles with one session's backends and executor."""
 
     manager: BackendManager
     preferences: Sequence[str]
-    executor: Executor = field(default_factory=LinearExecutor)
+    executor: Executor = LinearExecutor()
 
     def compile(self, graph: Graph) -> Plan:
         return self.plan(Specialized(graph), {})

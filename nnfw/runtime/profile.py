@@ -71,7 +71,7 @@ class Profile(list[Timing]):
 def profile(engine: Engine, fragment: Fragment, arrays: Sequence[Array], runs: int) -> Profile:
     """Medians, after a run that warms up. It has plans of its own, and leaves the state alone."""
     recorder, plans, before = _Recorder(), PlanCache(), engine.state.snapshot()
-    twin = Engine(engine.environment, replace(engine.planner, executor=recorder), engine.state)
+    twin = Engine(engine.environment, engine.planner._replace(executor=recorder), engine.state)
     for _ in range(1 + runs):
         recorder.runs.append(defaultdict(list))
         try:

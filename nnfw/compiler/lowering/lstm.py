@@ -6,7 +6,8 @@ activations to 15, and the two terms of the cell to the cell's type.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,8 +35,7 @@ _WIDE_Q12 = ElementType.quantized(np.int32, 2**-12, 0)  # for a term: only the s
 _EPSILON = 1e-8
 
 
-@dataclass(frozen=True)
-class _Positions:
+class _Positions(NamedTuple):
     """Where one direction's groups of inputs begin. Recurrent weights and more follow `weights`."""
 
     weights: int
@@ -44,8 +44,7 @@ class _Positions:
     auxiliary: int = 0
 
 
-@dataclass(frozen=True)
-class _Gate:
+class _Gate(NamedTuple):
     weights: Operand
     recurrent: Operand
     auxiliary: Operand | None
