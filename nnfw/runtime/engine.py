@@ -68,7 +68,7 @@ class Engine:
             raise InputError(f"the model cannot run on these inputs: {error}") from None
         plan = self.planner.plan(specialized, self.state.variables)
         if answer:  # the cache's key holds a copy
-            return plan._replace(nbytes=plan.nbytes + answer[0].nbytes)
+            return replace(plan, nbytes=plan.nbytes + answer[0].nbytes)
         return plan
 
     def run(self, plan: Plan, arrays: Sequence[Array]) -> list[Array]:

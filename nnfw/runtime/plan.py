@@ -1,7 +1,7 @@
 """A plan is a fragment of a model, compiled for one set of input shapes."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from nnfw._kernels.runner import Port, Runner, Variable
@@ -19,7 +19,8 @@ from nnfw.runtime.executors import Executor, LinearExecutor
 _OPERATION_BYTES = 2048
 
 
-class Plan(NamedTuple):
+@dataclass(frozen=True)
+class Plan:
     runner: Runner
     output_shapes: list[Shape]
     placement: list[Placement]
