@@ -1,9 +1,7 @@
 """NNAPI's model calls."""
 
-import graphlib
-import heapq
 import operator
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from enum import IntEnum
 from typing import Any, TypeVar
@@ -17,6 +15,7 @@ from nnfw.nnapi import control
 from nnfw.nnapi.codes import OperandCode, OperationCode
 from nnfw.nnapi.factory import Operation, OperationFactory
 from nnfw.nnapi.operands import Declaration
+from nnfw.nnapi.order import in_running_order
 
 E = TypeVar("E", bound=IntEnum)
 
@@ -108,7 +107,7 @@ class Model:
                 self._check_flow(operation)
         for y in self.outputs:
             require(y in self._writers, f"{y} is an output of the model, but nothing writes it")
-        self._operations, self._finished = self._sorted_operations(), True
+        self._operations, self._finished = in_running_order(self._operations, self._writers), True
 
     def to_ir(self) -> ir.Model:
         require(self._finished, "the model is not finished: call finish()")
@@ -126,7 +125,7 @@ class Model:
         number(self, False)
         return ir.Model(subgraphs, defaults={"precision": "relaxed"} if self._relaxed else {})
 
-    def _subgraph(self, is_loop_body: bool, number: Any) -> ir.Subgraph:
+    def _subgraph(self, is_loop_body: bool, number: Callable[["Model", bool], int]) -> ir.Subgraph:
         operands = [x.operand() for x in self._operands]
         operators = [
             control.create_call(operation, operands, number)
@@ -148,10 +147,8 @@ class Model:
 
     def _check_flow(self, operation: Operation) -> None:
         for x, parameter in zip(operation.inputs, operation.parameters, strict=True):
-            require(
-                parameter.optional or not x.omitted,
-                f"{x} is omitted, but it needs {parameter.name}",
-            )
+            present = parameter.optional or not x.omitted
+            require(present, f"{x} is omitted, but it needs {parameter.name}")
             has_source = x.is_given or x in self._writers or x in self.inputs
             require(has_source, f"it reads {x}, which nothing writes")
         for y in operation.outputs:
@@ -159,34 +156,6 @@ class Model:
             require(y not in self.inputs, f"it writes {y}, which is an input of the model")
         if operation.code in control.FORMS:
             control.check_call(operation)
-
-    def _sorted_operations(self) -> list[Operation]:
-        """In an order that can run, and otherwise as they were added."""
-        sorter = graphlib.TopologicalSorter(
-            {
-                operation.index: [
-                    self._writers[x].index for x in operation.inputs if x in self._writers
-                ]
-                for operation in self._operations
-            }
-        )
-        try:
-            sorter.prepare()
-        except graphlib.CycleError as error:
-            raise ModelError(self._describe_cycle(error.args[1])) from None
-        ready: list[int] = []
-        order = []
-        while sorter.is_active():
-            for index in sorter.get_ready():
-                heapq.heappush(ready, index)
-            order.append(self._operations[heapq.heappop(ready)])
-            sorter.done(order[-1].index)
-        return order
-
-    def _describe_cycle(self, indices: list[int]) -> str:
-        cycle = [self._operations[index] for index in indices]
-        link = next(y for y in cycle[0].outputs if y in cycle[1].inputs)
-        return f"there is a cycle through {link}: {' -> '.join(map(str, cycle))}"
 
     def _require_open(self) -> None:
         require(not self._finished, "the model is finished, and cannot change")
