@@ -8,6 +8,7 @@ from importlib.util import find_spec, module_from_spec
 from nnfw.interpreter.api import (
     Delegate,
     Interpreter,
+    InterpreterWithCustomOps,
     OpResolverType,
     SignatureRunner,
     load_delegate,
@@ -16,6 +17,7 @@ from nnfw.interpreter.api import (
 __all__ = [
     "Delegate",
     "Interpreter",
+    "InterpreterWithCustomOps",
     "OpResolverType",
     "SignatureRunner",
     "install",
@@ -29,6 +31,5 @@ def install() -> None:
     for name in ("ai_edge_litert", "tflite_runtime"):
         if name not in sys.modules and not find_spec(name):
             sys.modules[name] = module_from_spec(ModuleSpec(name, None, is_package=True))
-        sys.modules[f"{name}.interpreter"] = vars(importlib.import_module(name))["interpreter"] = (
-            this
-        )
+        vars(importlib.import_module(name))["interpreter"] = this
+        sys.modules[f"{name}.interpreter"] = this

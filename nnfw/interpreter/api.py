@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from nnfw.compiler.custom import CustomOp
 from nnfw.frontend import flatbuffer
 from nnfw.frontend.storage import FileStorage, MemoryStorage, Storage
 from nnfw.interpreter.details import Details
 from nnfw.interpreter.tensors import Tensors, raising
 from nnfw.ir import Array, Operand
-from nnfw.runtime.arrays import TensorInfo, check_inputs
 from nnfw.runtime.options import Options, start_engine
 
 _NO_DELEGATES = "nnfw loads no delegates. For the GPU, pass backends=['opencl', 'cpu']"
@@ -50,7 +50,7 @@ class _Lease:
 
 
 class Interpreter:
-    """`backends` and `device` are nnfw's own, as in `nnfw.Session`."""
+    """`backends`, `device` and `custom_ops` are nnfw's own, as in `nnfw.Session`."""
 
     def __init__(
         self,
@@ -68,13 +68,14 @@ class Interpreter:
         *,
         backends: Sequence[str] | None = None,
         device: int | str | None = None,
+        custom_ops: Mapping[str, CustomOp] | None = None,
     ) -> None:
         if not isinstance(experimental_op_resolver_type, OpResolverType):
             raise ValueError(f"{experimental_op_resolver_type!r} is not an OpResolverType")
         if experimental_delegates:
             raise ValueError(_NO_DELEGATES)
         with raising(ValueError):
-            options = Options(backends, threads=num_threads, device=device)
+            options = Options(backends, threads=num_threads, device=device, custom_ops=custom_ops)
             storage = _storage(model_path, model_content)
             self._model = model = flatbuffer.read(storage)
             engine = start_engine(model, options)
@@ -103,7 +104,7 @@ class Interpreter:
 
     def set_tensor(self, tensor_index: int, value: Any) -> None:
         """Copy in a value, whose type and shape must be the tensor's."""
-        _assign(self._main, operator.index(tensor_index), value)
+        self._main.set(operator.index(tensor_index), value)
 
     def invoke(self) -> None:
         if self._leases:
@@ -113,16 +114,13 @@ class Interpreter:
     def get_tensor(self, tensor_index: int, subgraph_index: int = 0) -> Any:
         """A copy of the tensor's value."""
         tensors = self._tensors(subgraph_index) if subgraph_index else self._main
-        return _copy(tensors, operator.index(tensor_index))
+        return tensors.get(operator.index(tensor_index))
 
     def tensor(self, tensor_index: int) -> Callable[[], Array]:
         """A function that gives a view of the tensor. Drop each view before the next invoke."""
 
         def view() -> Array:
-            array = self._main.array(operator.index(tensor_index))
-            if self._main.operand(tensor_index) in self._model.main.inputs:
-                self._main.inputs_as_invoked = False
-            return np.asarray(_Lease(self._leases, array))
+            return np.asarray(_Lease(self._leases, self._main.lend(operator.index(tensor_index))))
 
         return view
 
@@ -212,6 +210,13 @@ class Interpreter:
             )
 
 
+class InterpreterWithCustomOps(Interpreter):
+    """A registerer adds native kernels to LiteRT, so none is called. Pass `custom_ops` instead."""
+
+    def __init__(self, custom_op_registerers: Sequence[Any] | None = None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+
+
 class SignatureRunner:
     """Takes a signature's inputs by name, at any shape, and returns a dict of its outputs."""
 
@@ -237,9 +242,9 @@ class SignatureRunner:
             tensors.resize(self._inputs[name], tuple(value.shape), strict=False)
         tensors.allocate()
         for name, value in inputs.items():
-            _assign(tensors, self._inputs[name], value)
+            tensors.set(self._inputs[name], value)
         tensors.invoke()
-        return {name: _copy(tensors, index) for name, index in self._outputs.items()}
+        return {name: tensors.get(index) for name, index in self._outputs.items()}
 
     def get_input_details(self) -> dict[str, dict[str, Any]]:
         return self._details(self._inputs)
@@ -260,37 +265,3 @@ def _storage(path: str | os.PathLike[str] | None, content: bytes | None) -> Stor
     if not isinstance(content, bytes):
         raise TypeError(f"model_content must be bytes, not {type(content).__name__}")
     return MemoryStorage(content)
-
-
-def _assign(tensors: Tensors, index: int, value: Any) -> None:
-    target, value = tensors.arrays.get(index), np.asarray(value)
-    if target is None or value.dtype != target.dtype or value.shape != target.shape:
-        target = tensors.array(index)
-        value = _checked(
-            value, target, f"Cannot set tensor {index} ({tensors.operand(index).name})"
-        )
-    target[...] = value
-    tensors.inputs_as_invoked = False
-
-
-def _checked(value: Array, target: Array, failure: str) -> Array:
-    if not target.flags.writeable:
-        raise ValueError(f"{failure}: it is a constant")
-    if value.shape != target.shape:
-        shapes = f"Got {list(value.shape)} but expected {list(target.shape)}"
-        raise ValueError(f"{failure}: Dimension mismatch. {shapes}")
-    if target.dtype.kind == "S" and value.dtype.kind in "SUO":
-        with raising(ValueError):
-            return check_inputs([TensorInfo("", target.shape, target.dtype)], [value.tolist()])[0]
-    if value.dtype.newbyteorder("=") != target.dtype:
-        raise ValueError(f"{failure}: Got value of type {value.dtype} but expected {target.dtype}")
-    return value
-
-
-def _copy(tensors: Tensors, index: int) -> Any:
-    array = tensors.arrays.get(index)
-    if array is None:
-        array = tensors.array(index)
-    if array.dtype.kind == "S":
-        return array.astype(object)
-    return array.copy() if array.ndim else array[()]

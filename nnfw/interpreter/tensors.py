@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from nnfw.compiler.tracer import Tracer, UnassignedError
 from nnfw.errors import Error
 from nnfw.ir import Array, Operand, Shape, Subgraph
 from nnfw.ir.operand import STRING
+from nnfw.runtime.arrays import TensorInfo, check_inputs
 from nnfw.runtime.engine import Engine
 from nnfw.runtime.function import Function
 from nnfw.runtime.state import State
@@ -41,9 +43,9 @@ class Tensors:
     def __init__(self, engine: Engine, subgraph: Subgraph, preserve_all: bool) -> None:
         self._engine, self.subgraph = engine, subgraph
         self.indices = {x: index for index, x in enumerate(subgraph.operands)}
-        self.arrays: dict[int, Array] = {}
+        self._arrays: dict[int, Array] = {}
         """The memory of inputs and watched tensors, once they are allocated."""
-        self.inputs_as_invoked = False
+        self._repeatable = False
         """Whether a run would now repeat the last one."""
         self._shapes = {x: x.shape for x in subgraph.inputs}
         self._computed = {
@@ -67,8 +69,8 @@ class Tensors:
 
     def shape(self, index: int) -> Shape:
         x = self.operand(index)
-        if index in self.arrays:
-            return self.arrays[index].shape
+        if index in self._arrays:
+            return self._arrays[index].shape
         if x in self._shapes or x.constant:
             return self._shapes.get(x, x.shape)
         return self._infer().get(x, x).shape
@@ -95,8 +97,8 @@ class Tensors:
         allowed = len(fixed) == len(shape) and all(n in (-1, m) for n, m in sizes)
         if min(shape, default=0) < 0 or (strict and not allowed):
             raise RuntimeError(f"Cannot resize tensor {index} from {fixed} to {list(shape)}")
-        self._allocated = self.inputs_as_invoked = False
-        self.arrays.pop(index, None)
+        self._allocated = self._repeatable = False
+        self._arrays.pop(index, None)
         if x in self._shapes:  # the others follow from the inputs
             self._shapes[x] = shape
 
@@ -117,12 +119,12 @@ class Tensors:
             self._function = function
         shapes = self._function.resize([self._shapes[x] for x in inputs])
         for x in inputs:
-            if self.indices[x] not in self.arrays:
-                self.arrays[self.indices[x]] = np.zeros(self._shapes[x], x.dtype)
-        self._arguments, self._inferred = [self.arrays[self.indices[x]] for x in inputs], None
+            if self.indices[x] not in self._arrays:
+                self._arrays[self.indices[x]] = np.zeros(self._shapes[x], x.dtype)
+        self._arguments, self._inferred = [self._arrays[self.indices[x]] for x in inputs], None
         shapes = shapes or [self._infer().get(y, y).shape for y in outputs]
         for y, shape in zip(outputs, shapes, strict=True):
-            self.arrays[self.indices[y]] = np.zeros(shape, y.dtype)
+            self._arrays[self.indices[y]] = np.zeros(shape, y.dtype)
 
     def reset_variables(self) -> None:
         """Variable tensors only. As in LiteRT, resource variables keep their values."""
@@ -139,31 +141,55 @@ class Tensors:
         except Error as error:
             raise RuntimeError(str(error)) from error
         for position, index in enumerate(self._watched):
-            self.arrays[index] = results[position]
-        self._invoked = self.inputs_as_invoked = True
+            self._arrays[index] = results[position]
+        self._invoked = self._repeatable = True
 
-    def array(self, index: int) -> Array:
+    def set(self, index: int, value: Any) -> None:
+        target, value = self._arrays.get(index), np.asarray(value)
+        if target is None or value.dtype != target.dtype or value.shape != target.shape:
+            target, name = self._array(index), self.operand(index).name
+            value = _checked(value, target, f"Cannot set tensor {index} ({name})")
+        target[...] = value
+        self._repeatable = False
+
+    def get(self, index: int) -> Any:
+        """A copy."""
+        array = self._arrays.get(index)
+        if array is None:
+            array = self._array(index)
+        if array.dtype.kind == "S":
+            return array.astype(object)
+        return array.copy() if array.ndim else array[()]
+
+    def lend(self, index: int) -> Array:
+        """The tensor's memory, which the caller may write to."""
+        array = self._array(index)
+        if self.operand(index) in self.subgraph.inputs:
+            self._repeatable = False
+        return array
+
+    def _array(self, index: int) -> Array:
         """The tensor's memory. A constant's is read-only."""
         x = self.operand(index)
         if x.constant and not x.variable:
             with raising(ValueError):
                 return np.broadcast_to(x.read(), x.shape)
-        if index not in self.arrays and not self._allocated:
+        if index not in self._arrays and not self._allocated:
             raise ValueError(
                 f"Tensor {index} ({x.name}) has no data: call allocate_tensors() first"
             )
-        if x.variable and index not in self.arrays:
+        if x.variable and index not in self._arrays:
             return self._engine.state.arrays()[self._engine.environment.variables[x]]
-        if index not in self.arrays:
+        if index not in self._arrays:
             self._watch(index, x)
-        return self.arrays[index]
+        return self._arrays[index]
 
     def _watch(self, index: int, x: Operand) -> None:
         """Keep an intermediate tensor from now on, and repeat the last run to get its value."""
         if x not in self._computed:
             raise ValueError(f"Tensor {index} ({x.name}) has no data that can be read")
-        if self._invoked and (self._engine.state.arrays() or not self.inputs_as_invoked):
-            why = "the model has state" if self.inputs_as_invoked else "the inputs have changed"
+        if self._invoked and (self._engine.state.arrays() or not self._repeatable):
+            why = "the model has state" if self._repeatable else "the inputs have changed"
             raise ValueError(
                 f"Tensor {index} ({x.name}) was not kept, and cannot be computed again because "
                 f"{why}: pass experimental_preserve_all_tensors=True"
@@ -173,3 +199,17 @@ class Tensors:
             self._plan()
         if self._invoked:
             self.invoke()
+
+
+def _checked(value: Array, target: Array, failure: str) -> Array:
+    if not target.flags.writeable:
+        raise ValueError(f"{failure}: it is a constant")
+    if value.shape != target.shape:
+        shapes = f"Got {list(value.shape)} but expected {list(target.shape)}"
+        raise ValueError(f"{failure}: Dimension mismatch. {shapes}")
+    if target.dtype.kind == "S" and value.dtype.kind in "SUO":
+        with raising(ValueError):
+            return check_inputs([TensorInfo("", target.shape, target.dtype)], [value.tolist()])[0]
+    if value.dtype.newbyteorder("=") != target.dtype:
+        raise ValueError(f"{failure}: Got value of type {value.dtype} but expected {target.dtype}")
+    return value

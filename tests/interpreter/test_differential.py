@@ -8,10 +8,11 @@ import pytest
 from ai_edge_litert import interpreter as litert
 
 from nnfw import interpreter as ours
+from tests.support.cli import DIGITS
+from tests.support.interpreter import doubler, infer
 from tests.support.oracles import MODEL_TOLERANCE, random_array, shared_data
 from tests.support.writer import ModelWriter
 
-DIGITS = Path(__file__).parents[2] / "examples" / "digits" / "digits.tflite"
 QUANTIZED_TOLERANCE = 1e-2
 KERNELS = ("AUTO", "BUILTIN_WITHOUT_DEFAULT_DELEGATES", "BUILTIN_REF")
 QUICK = ("mlperf_kws_int8", "tflm_mnist_lstm_f32", "mww_okay_nabu_v2_int8", "dtln_1_f32")
@@ -72,13 +73,6 @@ def samples(rng, details):
         else np.asarray(rng.integers(1, 9, x["shape"]), x["dtype"])
         for x in details
     ]
-
-
-def infer(interpreter, arrays):
-    for detail, array in zip(interpreter.get_input_details(), arrays, strict=True):
-        interpreter.set_tensor(detail["index"], array)
-    interpreter.invoke()
-    return [interpreter.get_tensor(y["index"]) for y in interpreter.get_output_details()]
 
 
 def settled(detail):
@@ -166,15 +160,6 @@ def test_results_agree(rng, path):
         allowed = max(2 * spread, tolerance * distance(expected[0], zero_point))
         one_step = scale and np.abs(actual.astype(int) - expected[0]).max() <= 1
         assert one_step or min(distance(actual, each) for each in expected) <= allowed
-
-
-def doubler():
-    """Tensors 0, 1 and 2 are x, 2x and 4x, with any number of rows."""
-    m = ModelWriter()
-    x = m.input((1, 3), shape_signature=[-1, 3])
-    for _ in range(2):
-        x = m.op("ADD", [x, x], m.tensor((1, 3), shape_signature=[-1, 3]), "AddOptions")
-    return m.finish(x)
 
 
 @pytest.mark.filterwarnings("ignore:.*experimental_preserve_all_tensors")

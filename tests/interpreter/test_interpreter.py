@@ -7,9 +7,13 @@ import sys
 import numpy as np
 import pytest
 
-from nnfw.interpreter import Interpreter, load_delegate
-from tests.interpreter.test_differential import DIGITS, doubler, infer
+from nnfw import CustomOp
+from nnfw.interpreter import Interpreter, InterpreterWithCustomOps, load_delegate
+from tests.support.cli import DIGITS
+from tests.support.interpreter import doubler, infer
+from tests.support.models import apply
 from tests.support.oracles import shared_data
+from tests.support.writer import ModelWriter
 
 ROW = np.float32([[1, 2, 3]])
 
@@ -77,6 +81,17 @@ def test_the_file_may_be_removed(tmp_path):
 def test_delegates_are_refused():
     with pytest.raises(ValueError, match=r"libedgetpu.* backends="):
         load_delegate("libedgetpu.so.1", {"device": "usb"})
+
+
+def test_custom_operators_come_from_python():
+    m = ModelWriter()
+    model = m.finish(apply(m, "Triple", m.input((1, 3))))
+    with pytest.raises(RuntimeError, match=r"Triple.*custom_ops="):
+        InterpreterWithCustomOps(["TripleRegisterer"], model_content=model).allocate_tensors()
+    triple = CustomOp(lambda inputs, _: [3 * inputs[0]])
+    interpreter = InterpreterWithCustomOps(model_content=model, custom_ops={"Triple": triple})
+    interpreter.allocate_tensors()
+    assert infer(interpreter, [ROW])[0].tolist() == [[3, 6, 9]]
 
 
 def test_only_install_aliases_litert():
