@@ -41,11 +41,22 @@ def _geometry(info: TensorInfo) -> tuple[int, int, int, bool]:
 
 def _plain(image: Image.Image, mode: str) -> Image.Image:
     """In 8 bits, and as it would look on a white page."""
-    if image.mode.startswith("I;16"):
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    if image.mode.startswith(("I", "F")):
+        image = Image.fromarray(_narrowed(np.asarray(image)))
+    elif image.mode == "LAB":
+        image = image.convert("RGB")  # Pillow converts it to nothing else
     if image.has_transparency_data and mode != "RGBA":
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image.convert(mode)
+
+
+def _narrowed(grey: Array) -> Array:
+    """32 bits state no range, so white is the first of the usual ones that holds every pixel."""
+    whites = [65535] if grey.itemsize == 2 else [1, 255, 65535][grey.dtype.kind != "f" :]
+    for white in whites:
+        if grey.min() >= 0 and grey.max() <= white:
+            return np.asarray(np.rint(grey * (255 / white)), np.uint8)
+    raise ValueError(f"its pixels go from {grey.min()} to {grey.max()}")
 
 
 def _normalized(pixels: Array, info: TensorInfo, preparation: Preparation) -> Array:

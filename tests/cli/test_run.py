@@ -31,7 +31,7 @@ def test_the_demo_reads_its_sample():
     assert best(DIGITS, SEVEN)["score"] > 0.9
 
 
-@pytest.mark.parametrize("mode", ["1", "P", "RGB", "CMYK", "I;16", "F", "ink", "rotated"])
+@pytest.mark.parametrize("mode", ["1", "P", "RGB", "CMYK", "I;16", "F", "LAB", "ink", "rotated"])
 def test_any_image_mode_is_read(mode):
     image, exif = Image.open(SEVEN), Image.Exif()
     pixels = np.asarray(image)
@@ -42,9 +42,25 @@ def test_any_image_mode_is_read(mode):
     elif mode == "rotated":
         image, exif[ExifTags.Base.Orientation] = image.rotate(180), 3
     else:
-        image = image.convert(mode)
+        image = image.convert("RGB").convert(mode)
     image.save("seven.tiff", exif=exif)
     assert best(DIGITS, "seven.tiff")["index"] == 7
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "white"),
+    [("a.pgm", "u2", 65535), ("a.png", "u2", 65535), ("a.tiff", "f4", 1), ("a.tiff", "i4", 255)],
+)
+def test_deep_images_keep_their_shades(name, dtype, white):
+    model, shades = identity((1, 2, 2, 1), np.uint8), np.array([[0, 51], [102, 204]])
+    Image.fromarray((shades * white / 255).astype(dtype)).save(name)
+    run(model, name, "-o", "out.npy")
+    assert np.load("out.npy").squeeze().tolist() == shades.tolist()
+
+
+def test_an_image_without_a_usual_range_is_refused():
+    Image.fromarray(np.float32([[-3, 5]])).save("depth.tiff")
+    assert "from -3.0 to 5.0" in refusal(DIGITS, "depth.tiff")
 
 
 @pytest.mark.parametrize(
