@@ -73,6 +73,15 @@ def test_tensor_info_quantizes():
     assert info.dequantize([5, 3]).tolist() == [1, 0]
 
 
+def test_tensor_info_follows_scales_per_channel():
+    m, real = ModelWriter(), np.float32([[1, 2, 3], [4, 8, 12]])
+    y = m.op("QUANTIZE", [m.input((2, 3))], m.tensor((2, 3), np.int8, [0.5, 4], [0, 1]))
+    session = nnfw.Session(m.finish(y))
+    (info,), (stored,) = session.outputs, session.run(real)
+    assert info.quantize(real).tolist() == stored.tolist() == [[2, 4, 6], [2, 3, 4]]
+    assert info.dequantize(stored).tolist() == real.tolist()
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

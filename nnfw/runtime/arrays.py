@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nnfw.errors import InputError
-from nnfw.ir import Array, Operand, Shape
+from nnfw.ir import Array, Operand, Quantization, Shape
 
 _NARROWED = {"float64": "float32", "complex128": "complex64"}
 
@@ -25,18 +25,21 @@ class TensorInfo:
     dynamic_axes: tuple[int, ...] = ()
     unranked: bool = False  # it takes any shape
     optional: bool = False  # None or an empty array omits it
+    channels: Quantization | None = None  # if each has a scale; `scale` is then only the first
 
     @staticmethod
     def of(x: Operand, shape: Shape) -> "TensorInfo":
         scale = x.type.scale if x.quant else None
         freedom = x.dynamic_axes, x.unranked, x.optional
-        return TensorInfo(x.name, shape, x.dtype, scale, x.type.zero_point, *freedom)
+        channels = x.quant if x.type.per_channel else None
+        return TensorInfo(x.name, shape, x.dtype, scale, x.type.zero_point, *freedom, channels)
 
     def quantize(self, values: ArrayLike) -> Array:
         """Real numbers, as this tensor stores them."""
         if self.scale is None:
             return np.asarray(values, self.dtype)
-        steps = np.rint(np.asarray(values, np.float64) / self.scale) + self.zero_point
+        scale, zero_point = self._factors()
+        steps = np.rint(np.asarray(values, np.float64) / scale) + zero_point
         limits = np.iinfo(self.dtype)
         return np.asarray(np.clip(steps, limits.min, limits.max), self.dtype)
 
@@ -44,9 +47,15 @@ class TensorInfo:
         """The real numbers that stored ones stand for."""
         if self.scale is None:
             return np.asarray(values)
-        return np.asarray(
-            (np.asarray(values, np.float64) - self.zero_point) * self.scale, np.float32
-        )
+        scale, zero_point = self._factors()
+        return np.asarray((np.asarray(values, np.float64) - zero_point) * scale, np.float32)
+
+    def _factors(self) -> tuple[Any, Any]:
+        """The scale and the zero point, or arrays of them that broadcast against the tensor."""
+        if not (quant := self.channels):
+            return self.scale, self.zero_point
+        layout = (-1, *[1] * (len(self.shape) - 1 - quant.axis))
+        return np.reshape(quant.scales, layout), np.reshape(quant.zero_points, layout)
 
 
 def listing(inputs: Sequence[TensorInfo]) -> str:
