@@ -87,7 +87,10 @@ class FileStorage(Storage):
     def without(self, extents: Iterable[Extent]) -> mmap.mmap:
         """Pages that are never written take no memory."""
         end = min(self.size, _MAX_FLATBUFFER)
-        copy, start = mmap.mmap(-1, end, mmap.MAP_PRIVATE), 0
+        try:
+            copy, start = mmap.mmap(-1, end, mmap.MAP_PRIVATE), 0
+        except OSError as error:
+            raise MemoryError(f"no room to decode {self.name}: {error.strerror}") from None
         large = (extent for extent in extents if extent.length > mmap.PAGESIZE)
         for offset, length in sorted([*large, *self._holes(), Extent(end, 0)]):
             if start < min(offset, end):

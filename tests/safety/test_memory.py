@@ -84,3 +84,16 @@ def test_the_file_may_change_under_a_session(tmp_path, backend, replacement):
         x = np.ones((1, side, side, 16))
         with contextlib.suppress(*[nnfw.ModelError] * (side != 8)):  # a new plan may need the file
             np.testing.assert_array_equal(session.run(x)[0], twin.run(x)[0])
+
+
+def load_with_little_memory(path):
+    cap_memory(100)
+    with pytest.raises(nnfw.OutOfMemoryError, match="no room to decode"):
+        nnfw.Session(path)
+
+
+def test_a_file_too_large_to_decode_is_an_error(tmp_path):
+    path = tmp_path / "model.tflite"
+    path.write_bytes(affine(1))
+    os.truncate(path, 1 << 30)
+    in_new_process(load_with_little_memory, path)
