@@ -88,8 +88,19 @@ def test_signatures_share_the_state():
 )
 def test_hash_tables(keys):
     model = table_model(to_strings=keys.dtype.kind == "i")
-    results = [[y.tolist() for y in run(keys)] for run in (nnfw.Session(model).run, litert(model))]
-    assert results[0] == results[1]
+    session, expected = nnfw.Session(model), [y.tolist() for y in litert(model)(keys)]
+    for _ in range(2):
+        assert [y.tolist() for y in session.run(keys)] == expected
+
+
+def test_narrow_strings_are_never_taken_for_wide_ones():
+    m = ModelWriter()
+    session, words = nnfw.Session(m.finish(m.input([2], "string"))), np.array([b"cat", b"dog"])
+    for _ in range(2):
+        (wide,) = session.run(words)
+        assert wide.tolist() == words.tolist()
+    with pytest.raises(nnfw.InputError, match="out for"):
+        session.run(wide, out=[words])
 
 
 def test_string_inputs_take_str_up_to_a_limit():
