@@ -123,10 +123,12 @@ cdef inline void convolve_row(Shape shape, Row row) noexcept nogil:
     row.epilogue, row.g = &epilogue, &g
     for phase in range(min(spacing, width)):
         x, left = phase, (width - phase + spacing - 1) // spacing
-        while shape.taps > 1 and left >= 8 and left % 7:
+        while shape.taps > 1 and left >= 8 and left % 7 and left != 10:
             left -= convolve_pixels(shape, 8, &row, &x, spacing)
-        while shape.taps > 1 and left >= 7:
+        while shape.taps > 1 and left >= 7 and left != 10:
             left -= convolve_pixels(shape, 7, &row, &x, spacing)
+        while shape.taps > 1 and left >= 5 and left != 6:
+            left -= convolve_pixels(shape, 5, &row, &x, spacing)
         while left >= 3:
             left -= convolve_pixels(shape, 3, &row, &x, spacing)
         while left:
