@@ -4,6 +4,7 @@ from cpython.pycapsule cimport PyCapsule_New
 
 from nnfw._kernels.simd.elements cimport *
 from nnfw._kernels.simd.epilogue cimport *
+from nnfw._kernels.simd.maths cimport SUM_I32, fold_pairs
 from nnfw._kernels.simd.product cimport *
 from nnfw._kernels.simd.simd cimport *
 
@@ -199,25 +200,39 @@ cdef void multiply(Form form, Product* p, Py_ssize_t count) noexcept nogil:
         FEW[<int>form](p, count)
 
 
-cdef void correct_for_zero_point(Product p, Py_ssize_t count, char* prepared) noexcept nogil:
-    cdef int32_t* corrections = <int32_t*>prepared
-    cdef Py_ssize_t done = 0
-    p.upcoming_step = 0
-    while done + MAX_ROWS <= count:
-        correct_tile(MAX_ROWS, &p, corrections + done)
-        done += MAX_ROWS
-    for done in range(done, count):
-        correct_tile(1, &p, corrections + done)
+cdef void correct_for_zero_point(Product p, Py_ssize_t count, char* corrections) noexcept nogil:
+    """`p.weights` are one patch of the weights' zero point."""
+    cdef int rows = min(MAX_ROWS, LANES)
+    while count >= rows:
+        correct_tile(rows, &p, corrections)
+        corrections, count = corrections + 4 * rows, count - rows
+    while count:
+        correct_tile(1, &p, corrections)
+        corrections, count = corrections + 4, count - 1
 
 
-cdef inline void correct_tile(int rows, Product* p, int32_t* corrections) noexcept nogil:
+cdef inline void correct_tile(int rows, Product* p, char* corrections) noexcept nogil:
+    """Lanes run along the patch, and are added up at the end."""
+    cdef const char* pixels[MAX_ROWS]
     cdef vec[MAX_ROWS] sums
-    cdef int r
+    cdef vec zero_points
+    cdef Py_ssize_t segment, k, left
+    cdef int r, level, parts
+    take_pixels(rows, &p.pixels, pixels)
     for r in range(rows):
         sums[r] = splat(0)
-    accumulate(UINT8, rows, 1, sums, NULL, p)
-    for r in range(rows):
-        corrections[r] = first_i32(sums[r])
+    for segment in range(p.segments):
+        k, left = p.offsets[segment], p.length // 4
+        while left > 0:
+            zero_points = load_words(p.weights + (segment + 1) * p.length - 4 * left, left)
+            for r in range(rows):
+                sums[r] = dot_u8(sums[r], load_words(pixels[r] + k, left), zero_points)
+            k, left = k + VECTOR_BYTES, left - LANES
+    for level in range(4):
+        parts = max(rows >> level, 1)
+        for r in range((parts + 1) // 2 if 1 << level < LANES else 0):
+            sums[r] = fold_pairs(SUM_I32, sums[2 * r], sums[(2 * r + 1) % parts])
+    store_words(corrections, sums[0], rows)
 
 
 cdef Gemm routines = Gemm(multiply, correct_for_zero_point)

@@ -43,6 +43,11 @@ cdef inline vec fold(Fold how, vec a, vec b) noexcept nogil:
     return add(a, b) if how == SUM else add_i32(a, b) if how == SUM_I32 else maximum(a, b)
 
 
+cdef inline vec fold_pairs(Fold how, vec a, vec b) noexcept nogil:
+    """Of neighbouring lanes: those of `a` fill the first half."""
+    return even_items(fold(how, a, swap_lanes(a, 1)), fold(how, b, swap_lanes(b, 1)), 4)
+
+
 cdef inline vec fold_lanes(Fold how, vec v) noexcept nogil:
     """The result is in every lane."""
     cdef int power

@@ -8,7 +8,7 @@ from cpython.pycapsule cimport PyCapsule_New
 
 from nnfw._kernels.simd.elements cimport *
 from nnfw._kernels.simd.epilogue cimport *
-from nnfw._kernels.simd.maths cimport SUM, SUM_I32, Fold, fold
+from nnfw._kernels.simd.maths cimport SUM, SUM_I32, Fold, fold, fold_pairs
 from nnfw._kernels.simd.product cimport *
 from nnfw._kernels.simd.simd cimport *
 
@@ -72,12 +72,11 @@ cdef inline void multiply_tile(Form form, int rows, int halves, Product* p) noex
             weights += halves * VECTOR_BYTES
     for i in range(rows * halves):
         sums[i] = settled(sums[i])
-        sums[i] = fold(how, sums[i], swap_lanes(sums[i], 1))
     start_product(form, rows, vectors, results, NULL, p)
     for i in range(rows * vectors):
         first = i // vectors * halves + i % vectors * 2
         second = first + 1 if i % vectors * 2 + 1 < halves else first
-        results[i] = fold(how, results[i], even_items(sums[first], sums[second], 4))
+        results[i] = fold(how, results[i], fold_pairs(how, sums[first], sums[second]))
     finish_product(form, ANY, rows, vectors, results, NULL, p)
 
 

@@ -38,7 +38,7 @@ cdef struct Gemm:
     # The form INT32 takes int16s, and stores their sums as they are, modulo 2**32.
     void (*multiply)(Form form, Product* product, Py_ssize_t count) noexcept nogil
     # Works out what all panels need of these pixels, from constants that stand in for the weights.
-    # In 8 bits those are a panel of the weights' zero point, and give what each sum has too much.
+    # In 8 bits those are the weights' zero point, and give what each pixel's sums have too much.
     void (*prepare)(Product product, Py_ssize_t count, char* prepared) noexcept nogil
 
 

@@ -201,7 +201,7 @@ cdef inline void zip_taps(
     const Strip* s,
     Py_ssize_t row,
 ) noexcept nogil:
-    """Each lane gets `count` taps of one element. Copies, whose weights are zero, make up four."""
+    """Each lane gets `count` taps of one element. Copies of the middle one make up four."""
     cdef vec padding = splat_u8(layout.zero_point), front, back
     cdef vec[4] x
     cdef const char* tap
@@ -214,7 +214,7 @@ cdef inline void zip_taps(
         for t in range(4):
             tap = b.source + row * layout.pitch + s.offsets[first + min(t, count - 1)]
             if t >= count:
-                x[t] = x[t - 1]
+                x[t] = x[count // 2]
             elif w.at_edge:
                 x[t] = load_range(tap, s.inside_row[first + t], padding)
             else:

@@ -41,6 +41,14 @@ def layer_tensors(op: Operation[Any]) -> tuple[Operand, ...]:
     return op.input, op.output, *op.inputs[3:]
 
 
+def _may_overflow(layer: Operation[ops.Weighted], factor: float) -> bool:
+    if factor < 1:
+        return False
+    x, weights, bias = layer.inputs
+    products = weights.size // bias.size * 256.0 ** (x.dtype.itemsize + 1)
+    return not (products + np.abs(bias.read().astype(float)).max()) * factor < 2**30
+
+
 def epilogue_of(op: Operation[Any], bias: Array, arrange: Callable[[Array], Array]) -> Epilogue:
     """`arrange` puts a value per channel into the kernel's order."""
     fused = as_fused(op)
@@ -49,7 +57,7 @@ def epilogue_of(op: Operation[Any], bias: Array, arrange: Callable[[Array], Arra
     epilogue = Epilogue(
         aligned(arrange(bias)),
         None if factors is None else aligned(arrange(factors)),
-        factors is not None and not factors.max() < 1,
+        factors is not None and _may_overflow(layer, float(factors.max())),
         Storage.of(op.output.type, fused.clamp),
     )
     if not fused.add:

@@ -119,11 +119,11 @@ def matmul(target: Target, op: Operation[ops.MatMul], views: Views) -> Launch:
         return Launch(kernel, op.operands, op.output.size * depth / 2)
     channels = target.kernels.gemm.PANEL_VECTORS * target.lanes
     epilogue = Epilogue(aligned_zeros([channels], np.float32))
-    zero_points = aligned_zeros([round_up(depth, 4) // 4, target.lanes, 4], np.int8)
+    zero_points = aligned_zeros([round_up(depth, 4)], np.int8)
     if result.quant:
         factors = np.full(channels, arithmetic.product_factors(left, right, result)[0])
         epilogue = Epilogue(epilogue.bias, aligned(factors), not factors[0] < 1, Storage.of(result))
-        zero_points[np.arange(depth) // 4, :, np.arange(depth) % 4] = right.zero_point - 128
+        zero_points[:depth] = right.zero_point - 128
     kernel = target.kernels.matmul.MatMul(
         target.kernels.gemm,
         (batch, height, depth, width),

@@ -56,8 +56,8 @@ def pack(target: Target, layer: Operation[Any], method: Method, patch: Patch) ->
         panels = pack_rows(by_run, patch.length, groups, width, lanes)
     if not zero_point:
         return Packed(panels, sums)
-    uniform = np.full((lanes, *by_run.shape[1:]), zero_point, np.int8)
-    return Packed(panels, sums, pack_rows(uniform, patch.length, 1, lanes, lanes))
+    uniform = np.full((1, *by_run.shape[1:]), zero_point, np.int8)
+    return Packed(panels, sums, pack_rows(uniform, patch.length, 1, 1, 1))
 
 
 def _values(layer: Operation[Any], method: Method) -> tuple[Array, int, Array | None]:

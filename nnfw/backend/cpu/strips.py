@@ -83,9 +83,14 @@ def configure(target: Target, op: Operation[ops.Depthwise]) -> Launch:
     return Launch(kernel, layer_tensors(op), cycles, overlaps=True, cached=terms)
 
 
+def _repeated_tap(taps: int) -> int:
+    """The one that makes up fours: the middle one of those left over."""
+    return taps - taps % 4 + taps % 4 // 2
+
+
 def _positions(axis: Axis) -> Array:
-    """Of each tap. The last is repeated, to make up fours."""
-    return np.asarray(np.minimum(np.arange(round_up(axis.taps, 4)), axis.taps - 1) * axis.dilation)
+    taps = [*range(axis.taps), *[_repeated_tap(axis.taps)] * (-axis.taps % 4)]
+    return np.asarray(np.array(taps) * axis.dilation)
 
 
 def _lane_order(phases: int, strip: int, size: int) -> Array:
@@ -116,7 +121,7 @@ def _layout(g: Geometry, strip: int) -> Layout:
 
 
 def _floats(op: Operation[ops.Depthwise], channels: Array) -> Terms:
-    taps = op.inputs[1].read()[0][:, [0, 1, 2, 2]]
+    taps = op.inputs[1].read()[0][:, [0, 1, 2, 1]]
     weights = aligned(taps[:, :, channels].transpose(2, 0, 1, 3))
     return Terms(weights, np.array([[0, 1, 2], [0, 0, 0]]), np.ones(len(channels), np.int8))
 
@@ -128,6 +133,10 @@ def _terms(op: Operation[ops.Depthwise], channels: Array, tall: bool) -> Terms:
     _, height, width, depth = values.shape
     rest: Array = np.zeros((height, round_up(width, 4), depth), np.int16)
     rest[:, :width] = values[0] - zero_points
+    if width % 4:  # the largest weight is mostly the middle one, whose copy can take its excess
+        middle = rest[:, _repeated_tap(width)]
+        rest[:, width] = middle - middle.clip(-128, 127)
+        middle -= rest[:, width]
     sums, rest = rest.sum((0, 1), np.int64), rest.reshape(height, -1, 4, depth)
     needed = np.ones(rest.shape[:2], bool)
     parts, places, passes = [], [], np.ones(len(channels), np.int8)
