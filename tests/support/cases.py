@@ -230,6 +230,14 @@ def binary(rng, b, tensor):
 
 
 @case
+def binary_by_channel(rng, b, tensor):
+    x = tensor((pick(rng, (1, 2)), rng.integers(7, 90), pick(rng, CHANNELS)))
+    y = tensor((pick(rng, (1, x.shape[0])), 1, x.shape[2]))
+    kind = ops.Binary(pick(rng, ("sub", "mul")), clamp=random_clamp(rng))
+    return b.emit(kind, *pick(rng, ((x, y), (y, x))), to=element_type(rng, x.dtype, 2))
+
+
+@case
 def select(rng, b, tensor):
     shape = random_shape(rng)
     x = tensor(broadcastable(rng, shape))

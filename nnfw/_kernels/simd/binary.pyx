@@ -5,8 +5,13 @@ cimport cython
 from nnfw._kernels.kernel cimport DONE, Status
 from nnfw._kernels.nest cimport Block, NestKernel, next_row
 from nnfw._kernels.simd.elements cimport *
+from nnfw._kernels.simd.images cimport copy_items
 from nnfw._kernels.simd.maths cimport *
 from nnfw._kernels.simd.simd cimport *
+
+cdef enum:
+    LONG_ROW = 1024
+
 
 cdef enum Function:
     ADD, SUB, MUL, DIV, MIN, MAX, SQUARED_DIFFERENCE, PRELU, FLOOR_DIV
@@ -74,13 +79,41 @@ cdef class Binary(NestKernel):
         self.shared_form = storages[0].form if len({each.form for each in storages}) == 1 else -1
 
     cdef Status run_block(self, const Block* block) noexcept nogil:
+        """A short row that all rows use is repeated, so that several of them count as one."""
+        cdef Block rest = block[0], merged = rest
+        cdef float[LONG_ROW] copies
+        cdef Py_ssize_t shared = shared_input(block), repeats = 1, row_bytes, t
+        while shared >= 0 and 2 * repeats <= min(LONG_ROW // rest.width, rest.height // 4):
+            repeats *= 2
+        if repeats > 1:
+            row_bytes = rest.width * rest.steps[shared]
+            copy_items(row_bytes, <char*>copies, row_bytes, rest.data[shared], 0, repeats)
+            merged.data[shared] = <char*>copies
+            merged.width, merged.height = rest.width * repeats, rest.height // repeats
+            for t in range(3):
+                merged.row_strides[t] *= repeats
+                rest.data[t] += merged.height * merged.row_strides[t]
+            rest.height %= repeats
+            self.combine_rows(&merged)
+        self.combine_rows(&rest)
+        return DONE
+
+    cdef void combine_rows(self, const Block* block) noexcept nogil:
         if self.shared_form == FLOAT32:
             combine_any(FLOAT32, self.function, &self.operands, block)
         elif self.shared_form == UINT8 and self.operands.bounded:
             combine_any(UINT8, self.function, &self.operands, block)
         else:
             combine_block(-1, self.function, self.operands, block[0])
-        return DONE
+
+
+cdef inline Py_ssize_t shared_input(const Block* b) noexcept nogil:
+    """The input that is one row, if the other tensors have no gaps between theirs. Else -1."""
+    cdef int t
+    for t in range(2):
+        if b.steps[t] and not b.row_strides[t] and b.row_strides[2] == b.width * b.steps[2]:
+            return t if b.row_strides[1 - t] == b.width * b.steps[1 - t] else -1
+    return -1
 
 
 cdef inline void combine_any(

@@ -21,7 +21,7 @@ cdef class MatMul(Kernel):
     cdef Py_ssize_t height, depth, width, length, panel_channels
     cdef int left_zero, right_zero
     cdef bint transposed
-    cdef const char* zero_points  # for 8 bits: a one-vector panel of right_zero, as int8
+    cdef const char* zero_points  # for 8 bits: a row of right_zero, as int8
 
     def __init__(
         self, gemm, extents, transposed, epilogue, left_zero=0, right_zero=0, zero_points=None
@@ -46,14 +46,16 @@ cdef class MatMul(Kernel):
         cdef Py_ssize_t row = window.row_begin, size = size_of(form), count, column, first, channels
         cdef const char* right
         cdef Product p = plain_product(self.length, &epilogue), q
+        if form == UINT8:
+            epilogue.bias = bias
         while row < window.row_end:
             count = min(window.row_end - row, self.height - row % self.height)
             p.pixels = consecutive(tensors[0].data + row * self.depth * size, self.length)
             if self.length != self.depth * size:
                 copy_items(self.depth, padded, self.length, p.pixels.address, self.depth, count)
                 p.pixels.address = padded
-            if form == UINT8:
-                p.weights, p.prepared, epilogue.bias = self.zero_points, corrections, bias
+            if form == UINT8 and self.right_zero != 128:
+                p.weights, p.prepared = self.zero_points, corrections
                 self.gemm.prepare(p, count, corrections)
             right = tensors[1].data + row // self.height * self.depth * self.width * size
             for column in range(window.column_begin, window.column_end):

@@ -13,6 +13,8 @@ from nnfw._kernels.simd.simd cimport *
 
 cdef enum:
     VECTORS = 8
+    FAR = 1536 << 10  # this many bytes of weights have left L2, and are prefetched
+    AHEAD = 2048
 
 PANEL_VECTORS = VECTORS
 
@@ -67,14 +69,15 @@ cdef inline void multiply(
         for power in range(3, -1, -1):
             if count & 1 << power:
                 multiply_vectors(
-                    form, ending, 1 << power, tensors[0].data, m.length, weights, pitch, e, &to
+                    form, ending, 1 << power, tensors[0].data, m.length, weights, pitch,
+                    m.length * m.channels > FAR, e, &to,
                 )
                 weights += VECTOR_BYTES << power
 
 
 cdef inline void multiply_vectors(
     Form form, Ending ending, int vectors, const char* x, Py_ssize_t length, const char* weights,
-    Py_ssize_t pitch, const Epilogue* e, Destination* to,
+    Py_ssize_t pitch, bint far, const Epilogue* e, Destination* to,
 ) noexcept nogil:
     cdef vec[VECTORS] sums
     cdef vec word
@@ -85,6 +88,9 @@ cdef inline void multiply_vectors(
             word = load_splat(x)
         else:
             word = splat_i32(first_i32(load_bytes(x, length)))
+        if far:
+            for v in range((vectors * VECTOR_BYTES + 63) // 64):
+                prefetch_near(weights + AHEAD + 64 * v)
         for v in range(vectors):
             sums[v] = multiply_add(form, sums[v], word, load(weights + v * VECTOR_BYTES))
         x, length, weights = x + 4, length - 4, weights + pitch

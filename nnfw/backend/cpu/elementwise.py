@@ -1,6 +1,5 @@
 """Functions of one element, or of corresponding elements."""
 
-import operator
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,6 @@ _UNARY = {
     **dict.fromkeys(("elu", "exp", "log", "logistic", "reciprocal", "rsqrt", "sqrt", "tanh"), 8),
     **dict.fromkeys(("gelu", "gelu_tanh", "swish"), 12),
 }
-_LONG_ROW = 256
 _REAL_BINARY = (*ops.QUANTIZED_BINARY, *ops.COMPARISONS, "div", "floor_div")
 _INTEGER_BINARY = (
     *("add", "sub", "mul", "div", "floor_div", "floor_mod", "min", "max"),
@@ -134,27 +132,9 @@ def binary(target: Target, op: Operation[ops.Binary], views: Views) -> Launch:
     storages = [*(Storage.of(x.type) for x in op.inputs), Storage.of(op.output.type, op.kind.clamp)]
     left, right, result = factors = [float(factor) for factor in arithmetic.binary_factors(op)]
     bounded = (256 * (left + right + 1)) ** 2 * result < 2**31
-    axes, operands = _lengthen_rows(_axes(op.operands, views), op.operands)
+    axes = _axes(op.operands, views)
     kernel = target.kernels.binary.Binary(axes, op.kind.function, storages, factors, bounded)
-    return _launch(target, kernel, operands, 3)
-
-
-def _lengthen_rows(axes: Array, operands: tuple[Operand, ...]) -> tuple[Array, tuple[Operand, ...]]:
-    """A short constant that every row uses is repeated, so that several rows count as one."""
-    (width, *steps), (height, *strides) = axes[:2].tolist()
-    repeats = max((n for n in range(1, _LONG_ROW // width + 1) if height % n == 0), default=1)
-    shared = [
-        bool(x.constant) and x.size == width > 1 and not s
-        for x, s in zip(operands, strides, strict=True)
-    ]
-    dense = [stride == width * step for step, stride in zip(steps, strides, strict=True)]
-    if repeats == 1 or not any(shared) or not all(map(operator.or_, shared, dense)):
-        return axes, operands
-    axes[0, 0], axes[1] = width * repeats, (height // repeats, *(s * repeats for s in strides))
-    return axes, tuple(
-        Operand.of(np.tile(x.read().ravel(), repeats), x.type) if repeated else x
-        for x, repeated in zip(operands, shared, strict=True)
-    )
+    return _launch(target, kernel, op.operands, 3)
 
 
 def _check_width(op: Operation[Any]) -> str | None:
