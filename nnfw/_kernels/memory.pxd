@@ -1,5 +1,12 @@
+cimport cython
+cimport numpy as cnp
+
+
+@cython.final
 cdef class Memory:
     cdef char* data
     cdef readonly object array
 
-    cpdef void point(self, array) noexcept
+    cdef inline void point(self, array) noexcept:
+        self.array = array
+        self.data = NULL if array is None else cnp.PyArray_BYTES(<cnp.ndarray>array)

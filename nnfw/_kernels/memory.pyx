@@ -2,6 +2,7 @@
 
 import numpy as np
 
+cimport cython
 cimport numpy as cnp
 
 from nnfw._kernels.system cimport IS_SANITIZED, poison
@@ -17,15 +18,12 @@ SANITIZED = bool(IS_SANITIZED)
 cdef Py_ssize_t SLACK = 1024 if IS_SANITIZED else ALIGNMENT
 
 
+@cython.final
 cdef class Memory:
     """The address of a C-contiguous array, which it keeps alive."""
 
     def __init__(self, cnp.ndarray array=None):
         self.point(array)
-
-    cpdef void point(self, array) noexcept:
-        self.array = array
-        self.data = NULL if array is None else cnp.PyArray_BYTES(<cnp.ndarray>array)
 
 
 def aligned_empty(nbytes):

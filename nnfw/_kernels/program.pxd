@@ -7,14 +7,14 @@ from nnfw._kernels.memory cimport Memory
 cdef struct Binding:
     char** base  # a Memory's address, which changes between runs for the caller's arrays
     Py_ssize_t offset
+    Tensor* tensor
 
 
 cdef struct Call:
     PyObject* kernel
-    Binding* bindings
     Tensor* tensors
     Window* windows
-    Py_ssize_t tensor_count, window_count
+    Py_ssize_t window_count
     char* scratch
     Py_ssize_t scratch_stride
     bint timed  # whether the clock is read before it
@@ -27,13 +27,15 @@ cdef class Step:
     cdef list memories
     cdef double cycles  # a rough estimate
     cdef Call call
+    cdef Binding* bindings
 
 
 cdef class Program:
     cdef readonly list steps
     cdef Memory scratch
     cdef Call* calls
-    cdef Py_ssize_t count, threads
+    cdef Binding* bindings  # of all steps
+    cdef Py_ssize_t count, binding_count, threads
 
     cpdef run(self)
     cdef Py_ssize_t run_calls(self, Py_ssize_t done) noexcept nogil

@@ -42,19 +42,19 @@ cdef class Step:
         cdef Memory memory
         cdef Call* call = &self.call
         self.kernel, self.label, self.memories = kernel, label, [each[0] for each in tensors]
-        call.kernel, call.tensor_count = <PyObject*>kernel, len(tensors)
+        call.kernel = <PyObject*>kernel
         call.window_count, self.cycles = len(windows), cycles
-        call.bindings = <Binding*>allocate(len(tensors), sizeof(Binding))
+        self.bindings = <Binding*>allocate(len(tensors), sizeof(Binding))
         call.tensors = <Tensor*>allocate(len(tensors), sizeof(Tensor))
         call.windows = <Window*>allocate(len(windows), sizeof(Window))
         for i, (memory, offset, pixel_stride) in enumerate(tensors):
-            call.bindings[i] = Binding(&memory.data, offset)
+            self.bindings[i] = Binding(&memory.data, offset, &call.tensors[i])
             call.tensors[i].pixel_stride = pixel_stride
         for i, (row_begin, row_end, column_begin, column_end) in enumerate(windows):
             call.windows[i] = Window(row_begin, row_end, column_begin, column_end)
 
     def __dealloc__(self):
-        PyMem_Free(self.call.bindings)
+        PyMem_Free(self.bindings)
         PyMem_Free(self.call.tensors)
         PyMem_Free(self.call.windows)
 
@@ -64,7 +64,7 @@ cdef class Program:
 
     def __init__(self, list steps, Py_ssize_t threads):
         cdef Step step
-        cdef Py_ssize_t i, stride = 0, widest = 1
+        cdef Py_ssize_t i, t, stride = 0, widest = 1
         cdef double cycles = 0
         for step in steps:
             stride = max(stride, (step.kernel.scratch_bytes + PAGE - 1) // PAGE * PAGE)
@@ -72,7 +72,13 @@ cdef class Program:
         self.steps, self.count, self.threads = steps, len(steps), min(threads, widest)
         self.scratch = Memory(aligned_empty(stride * self.threads))
         self.calls = <Call*>allocate(self.count, sizeof(Call))
+        self.bindings = <Binding*>allocate(
+            sum([len(step.memories) for step in steps]), sizeof(Binding)
+        )
         for i, step in enumerate(steps):
+            for t in range(len(step.memories)):
+                self.bindings[self.binding_count] = step.bindings[t]
+                self.binding_count += 1
             self.calls[i] = step.call
             self.calls[i].scratch, self.calls[i].scratch_stride = self.scratch.data, stride
             cycles += step.cycles
@@ -81,9 +87,11 @@ cdef class Program:
 
     def __dealloc__(self):
         PyMem_Free(self.calls)
+        PyMem_Free(self.bindings)
 
     cpdef run(self):
         cdef Py_ssize_t done = 0
+        resolve(self.bindings, self.binding_count)
         while True:
             with nogil:
                 done = self.run_calls(done)
@@ -108,7 +116,6 @@ cdef class Program:
                 deadline = nanoseconds() + SIGNAL_NANOSECONDS
             elif call.timed and nanoseconds() > deadline:
                 break
-            resolve(call)
             if parallel and call.window_count > 1:
                 parallel_for(
                     run_window, call, call.window_count, min(self.threads, call.window_count)
@@ -125,13 +132,13 @@ cdef class Program:
         return done
 
 
-cdef inline void resolve(Call* call) noexcept nogil:
+cdef inline void resolve(const Binding* bindings, Py_ssize_t count) noexcept nogil:
     cdef Py_ssize_t i
     cdef char* data
-    for i in range(call.tensor_count):
-        data = call.bindings[i].base[0] + call.bindings[i].offset
-        if call.tensors[i].data != data:  # a store would take the line from the workers' caches
-            call.tensors[i].data = data
+    for i in range(count):
+        data = bindings[i].base[0] + bindings[i].offset
+        if bindings[i].tensor.data != data:  # a store would take the line from the workers' caches
+            bindings[i].tensor.data = data
 
 
 cdef void run_window(void* context, Py_ssize_t index, Py_ssize_t thread) noexcept nogil:

@@ -17,10 +17,19 @@ cdef extern from "numpy/arrayobject.h":
 
 
 @cython.final
+cdef class Variable:
+    """State that plans share. A run writes the spare array, and the two swap if it succeeds."""
+
+    cdef public object array
+    cdef object spare
+
+
+@cython.final
 cdef class Port:
     """Where one of the caller's arrays enters or leaves a plan."""
 
     cdef Memory memory
+    cdef Variable variable  # whose array it is, if not the caller's
     cdef cnp.dtype dtype
     cdef int rank
     cdef cnp.npy_intp shape[64]
@@ -52,14 +61,6 @@ cdef class Port:
         return PyArray_Empty(self.rank, self.shape, self.dtype, 0)
 
 
-@cython.final
-cdef class Variable:
-    """State that plans share. A run writes the spare array, and the two swap if it succeeds."""
-
-    cdef public object array
-    cdef object spare
-
-
 cdef bint overlap(cnp.ndarray a, cnp.ndarray b) noexcept:
     cdef char* first = cnp.PyArray_BYTES(a)
     cdef char* second = cnp.PyArray_BYTES(b)
@@ -76,19 +77,21 @@ cdef class Runner:
     cdef list inputs, outputs, calls, reads, writes, ports
 
     def __init__(self, list inputs, list outputs, list calls, reads=(), writes=()):
+        cdef Port port
         self.inputs, self.outputs, self.calls = inputs, outputs, calls
-        self.reads, self.writes = list(reads), list(writes)
-        self.ports = inputs + outputs + [port for port, _ in self.reads + self.writes]
+        self.reads, self.writes = [port for port, _ in reads], [port for port, _ in writes]
+        self.ports = inputs + outputs + self.reads + self.writes
+        for port, variable in (*reads, *writes):
+            port.variable = variable
 
     cpdef bint accepts(self, tuple arrays, out=None):
         """Whether kernels can work on these very arrays."""
         cdef Py_ssize_t i
         cdef Port port
-        cdef Variable variable
         if len(arrays) != len(self.inputs):
             return False
-        for port, variable in self.reads:
-            if not port.fits(variable.array):
+        for port in self.reads:
+            if not port.fits(port.variable.array):
                 return False
         for i in range(len(arrays)):
             if not (<Port>self.inputs[i]).fits(arrays[i]):
@@ -108,19 +111,18 @@ cdef class Runner:
     cpdef list run(self, tuple arrays, list out=None):
         """The arrays must be ones that `accepts` accepts."""
         cdef Port port
-        cdef Variable variable
         cdef Py_ssize_t i
         cdef list results = [port.new_array() for port in self.outputs] if out is None else out[:]
         for i, port in enumerate(self.inputs):
             port.memory.point(arrays[i])
         for i, port in enumerate(self.outputs):
             port.memory.point(results[i])
-        for port, variable in self.reads:
-            port.memory.point(variable.array)
-        for port, variable in self.writes:
-            if not port.fits(variable.spare):
-                variable.spare = port.new_array()
-            port.memory.point(variable.spare)
+        for port in self.reads:
+            port.memory.point(port.variable.array)
+        for port in self.writes:
+            if not port.fits(port.variable.spare):
+                port.variable.spare = port.new_array()
+            port.memory.point(port.variable.spare)
         try:
             for call in self.calls:
                 if type(call) is Program:
@@ -130,8 +132,8 @@ cdef class Runner:
         finally:
             for port in self.ports:
                 port.memory.point(None)
-        for _, variable in self.writes:
-            variable.array, variable.spare = variable.spare, variable.array
+        for port in self.writes:
+            port.variable.array, port.variable.spare = port.variable.spare, port.variable.array
         return results
 
 

@@ -141,6 +141,18 @@ def depthwise(rng, b, tensor):
 
 
 @case
+def common_depthwise(rng, b, tensor):
+    """Windows that have kernels of their own: squares, and columns along time."""
+    side, stride, before = pick(rng, (3, 3, 5)), pick(rng, (1, 2)), pick(rng, (0, 1))
+    window = Window((side, side), (stride, stride), before=(before, before), after=(1, 1))
+    if rng.random() < 0.25:
+        window = Window((int(rng.integers(2, 16)), 1), (stride, 1))
+    x = tensor(random_image(rng, window, pick(rng, (4, 8, 16, 32, 40))))
+    kind = ops.Depthwise(window, clamp=random_clamp(rng))
+    return layer(rng, b, kind, x, (1, *window.size, x.shape[3]))
+
+
+@case
 def fully_connected(rng, b, tensor):
     x = tensor((pick(rng, (1, 1, 2, 5, 6, 7, 13, 33)), pick(rng, (*CHANNELS, 700))))
     kind = ops.FullyConnected(clamp=random_clamp(rng))

@@ -9,6 +9,7 @@ cimport cython
 from nnfw._kernels.kernel cimport DONE, Kernel, Status, Tensor, Window
 from nnfw._kernels.simd.elements cimport *
 from nnfw._kernels.simd.epilogue cimport *
+from nnfw._kernels.simd.maths cimport SUM, SUM_I32, Fold, fold
 from nnfw._kernels.simd.simd cimport *
 
 cdef enum:
@@ -81,8 +82,21 @@ cdef inline void multiply_vectors(
 ) noexcept nogil:
     cdef vec[VECTORS] sums
     cdef vec word
-    cdef int v, part = min(vectors, 4)
+    cdef Fold how = SUM if form == FLOAT32 else SUM_I32
+    cdef int v, part = min(vectors, 4), ways = VECTORS // vectors
     start_tile(form, 1, vectors, sums, NULL, e, to.channel)
+    if ways > 1 and length > 8 * ways:  # few sums would wait for each other, so steps take turns
+        for v in range(vectors, VECTORS):
+            sums[v] = splat(0)
+        while length > 4 * ways:
+            for v in range(VECTORS):
+                sums[v] = multiply_add(
+                    form, sums[v], load_splat(x + v // vectors * 4),
+                    load(weights + v // vectors * pitch + v % vectors * VECTOR_BYTES),
+                )
+            x, length, weights = x + 4 * ways, length - 4 * ways, weights + ways * pitch
+        for v in range(VECTORS - 1, vectors - 1, -1):
+            sums[v - vectors] = fold(how, sums[v - vectors], sums[v])
     while True:
         if form == FLOAT32 or likely(length >= 4):
             word = load_splat(x)

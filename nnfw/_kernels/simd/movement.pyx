@@ -34,7 +34,7 @@ cdef class Copy(NestKernel):
             for _row in range(b.height):
                 fill_bytes(b.data[1], splat_element(b.data[0], size), b.width * size)
                 next_row(&b)
-        elif narrow and b.row_strides[0] == size:
+        elif narrow and b.row_strides[0] == size and b.height > 1:
             if size == 1:
                 transpose(1, b.data[1], b.row_strides[1], b.data[0], b.steps[0], b.height, b.width)
             elif size == 2:

@@ -2,7 +2,8 @@
 
 An output row is cut into strips of one vector of bytes, such that each tap of a strip is one load.
 With stride 1 the whole row is one flat run, whatever its channel count. With more, each pixel is a
-run, or if pixels are small the input is first copied with one plane per step of the stride.
+run. If pixels are small, a tap is the even ones of two loads, or else the input is first copied
+with one plane per step of the stride.
 
 Going down a strip, each input row's 8-bit taps are zipped in fours, once. Every output row that
 reads them then needs one dot product per four taps. Floats keep a sum for each tap instead.
@@ -27,6 +28,7 @@ cdef struct Layout:
     const Py_ssize_t* taps  # each one's offset in an input row, in fours
     Py_ssize_t quads
     bint tall  # whether the taps lie below each other instead, and so have no edge of their own
+    int halved  # the size of a pixel, if a tap is every other one; else 0
     const Py_ssize_t* terms  # the offset of each zipped quad to multiply, in step with the weights
     Py_ssize_t term_count
     const char* weights
@@ -53,7 +55,7 @@ cdef struct Walk:
     Form form
     int side, stride, passes
     Ending ending
-    bint at_edge
+    bint at_edge, halves
 
 
 @cython.final
@@ -71,8 +73,8 @@ cdef class DepthwiseStrips(Kernel):
         self.layout = Layout(
             layout.runs, layout.run_bytes, layout.run_step, layout.phases, layout.pitch,
             <const Py_ssize_t*>self.hold(layout.taps), len(layout.taps) // 4, layout.tall,
-            <const Py_ssize_t*>self.hold(terms), len(terms), self.hold(weights), self.hold(passes),
-            zero_point,
+            layout.halved, <const Py_ssize_t*>self.hold(terms), len(terms), self.hold(weights),
+            self.hold(passes), zero_point,
         )
         self.planes, self.plane_width = layout.planes, layout.plane_width
         self.rows, self.block_rows = self.g.batch * self.g.y.outputs, block_rows
@@ -86,6 +88,8 @@ cdef class DepthwiseStrips(Kernel):
         self.convolve = convolve_any
         if self.epilogue.result.form == FLOAT32:
             self.convolve = convolve_floats
+        elif layout.halved:
+            self.convolve = convolve_3_halved
         elif form == (3, 3, 3):
             self.convolve = convolve_3_saturating if ending == SATURATE else convolve_3
         elif form == (3, 3, 6):
@@ -134,6 +138,10 @@ cdef void convolve_3_twice(DepthwiseStrips kernel, const Block* b, char* quads) 
     walk_block(UINT8, 3, 2, CLAMP, kernel, b)
 
 
+cdef void convolve_3_halved(DepthwiseStrips k, const Block* b, char* quads) noexcept nogil:
+    convolve_block(Walk(UINT8, 3, 2, 1, CLAMP, True, True), k.layout, b[0], k.g.y, k.epilogue, NULL)
+
+
 cdef void convolve_floats(DepthwiseStrips kernel, const Block* b, char* quads) noexcept nogil:
     walk_block(FLOAT32, 3, 1, CLAMP, kernel, b)
 
@@ -143,57 +151,69 @@ cdef void convolve_5(DepthwiseStrips kernel, const Block* b, char* quads) noexce
 
 
 cdef void convolve_any(DepthwiseStrips k, const Block* b, char* quads) noexcept nogil:
-    convolve_block(Walk(UINT8, 0, 0, 0, ANY, True), k.layout, b[0], k.g.y, k.epilogue, quads)
+    convolve_block(any_walk(), k.layout, b[0], k.g.y, k.epilogue, quads)
+
+
+cdef inline Walk any_walk() noexcept nogil:
+    return Walk(UINT8, 0, 0, 0, ANY, True, False)
 
 
 cdef inline void walk_block(
     Form form, int side, int passes, Ending ending, DepthwiseStrips k, const Block* b
 ) noexcept nogil:
-    if k.g.y.stride == 1:
-        convolve_block(
-            Walk(form, side, 1, passes, ending, True), k.layout, b[0], k.g.y, k.epilogue, NULL
-        )
-    else:
-        convolve_block(
-            Walk(form, side, 2, passes, ending, True), k.layout, b[0], k.g.y, k.epilogue, NULL
-        )
+    cdef int stride
+    for stride in range(1, 3):
+        if stride == k.g.y.stride:
+            convolve_block(
+                Walk(form, side, stride, passes, ending, True, False), k.layout, b[0], k.g.y,
+                k.epilogue, NULL,
+            )
 
 
 cdef inline void convolve_block(
     Walk w, Layout layout, Block b, Axis y, Epilogue e, char* quads
 ) noexcept nogil:
-    cdef Walk inner = Walk(w.form, w.side, w.stride, w.passes, w.ending, False)
+    cdef Walk inner = Walk(w.form, w.side, w.stride, w.passes, w.ending, False, w.halves)
     cdef Py_ssize_t run, start, walks, first_row, spacing = y.dilation if w.stride == 1 else 1
-    cdef Py_ssize_t first_inner = -layout.taps[0]
-    cdef Py_ssize_t last_inner = layout.pitch - VECTOR_BYTES - max(layout.taps[1], layout.taps[2])
+    cdef Py_ssize_t first_inner = -layout.taps[0], span = VECTOR_BYTES << w.halves
+    cdef Py_ssize_t last_inner = layout.pitch - span - max(layout.taps[1], layout.taps[2])
     cdef Strip s
     for run in range(layout.runs):
         start, s.phase = 0, 0
         while start < layout.run_bytes:
-            s.input, s.output = run * layout.run_step + start, run * layout.run_bytes + start
-            s.size = layout.run_bytes - start
+            s.input = run * layout.run_step + (start << w.halves)
+            s.output, s.size = run * layout.run_bytes + start, layout.run_bytes - start
             walks = min(spacing, b.rows) if w.passes == layout.passes[s.phase] else 0
             for first_row in range(walks):
                 if w.side == 3 and first_inner <= s.input <= last_inner and s.size >= VECTOR_BYTES:
                     walk_strip(inner, first_row, spacing, &layout, &b, &s, &e)
                 else:
                     walk_strip(w, first_row, spacing, &layout, &b, &s, &e)
-            if not w.side:
+            if not w.side and layout.tall:
+                multiply_tall(y.stride * layout.pitch, &layout, &b, &s, &e)
+            elif not w.side:
                 zip_strip(quads, reach(&y, b.rows), &layout, &b, &s)
                 multiply_strip(quads, y.stride * layout.quads * QUAD_BYTES, &layout, &b, &s, &e)
             start += VECTOR_BYTES
             s.phase = s.phase + 1 if s.phase + 1 < layout.phases else 0
 
 
+cdef inline void locate_tap(int t, Strip* s, const Layout* layout, Py_ssize_t at) noexcept nogil:
+    s.offsets[t], s.inside_row[t] = at, bytes_between(-at, layout.pitch - at)
+
+
 cdef inline void locate_taps(
     int count, Strip* s, const Layout* layout, Py_ssize_t first
 ) noexcept nogil:
-    cdef Py_ssize_t position
     cdef int t
     for t in range(count):
-        s.offsets[t] = s.input + layout.taps[first + t]
-        position = s.input if layout.tall else s.offsets[t]
-        s.inside_row[t] = bytes_between(-position, layout.pitch - position)
+        locate_tap(t, s, layout, s.input + layout.taps[first + t])
+
+
+cdef inline vec load_tap(Walk w, int t, const char* row, const Strip* s, vec pad) noexcept nogil:
+    if w.at_edge:
+        return load_range(row + s.offsets[t], s.inside_row[t], pad)
+    return settled(load(row + s.offsets[t]))
 
 
 cdef inline void zip_taps(
@@ -202,29 +222,30 @@ cdef inline void zip_taps(
     Py_ssize_t row,
 ) noexcept nogil:
     """Each lane gets `count` taps of one element. Copies of the middle one make up four."""
-    cdef vec padding = splat_u8(layout.zero_point), front, back
-    cdef vec[4] x
-    cdef const char* tap
-    cdef int t, half
+    cdef vec padding = splat_u8(layout.zero_point)
+    cdef const char* source = b.source + row * layout.pitch
+    cdef int t
     for t in range(4):
         quad[t] = padding
     if likely(b.valid.begin <= row < b.valid.end):
         if first == 0:  # the hardware does not foresee a walk down a column
-            prefetch_near(b.source + row * layout.pitch + s.offsets[count - 1] + 2 * VECTOR_BYTES)
+            for t in range(1 + w.halves):
+                prefetch_near(source + s.offsets[count - 1] + (2 + t) * VECTOR_BYTES)
         for t in range(4):
-            tap = b.source + row * layout.pitch + s.offsets[first + min(t, count - 1)]
-            if t >= count:
-                x[t] = x[count // 2]
-            elif w.at_edge:
-                x[t] = load_range(tap, s.inside_row[first + t], padding)
-            else:
-                x[t] = settled(load(tap))
-        for t in range(4):
-            quad[t] = x[t]
-        for half in range(2 if w.form == UINT8 else 0):
-            front, back = zip_8(x[0], x[1], half), zip_8(x[2], x[3], half)
-            for t in range(2):
-                quad[2 * half + t] = zip_16(front, back, t)
+            quad[t] = load_tap(w, first + t, source, s, padding) if t < count else quad[count // 2]
+            if w.halves and t < count:
+                quad[t] = even_items(quad[t], load_tap(w, 4 + t, source, s, padding), layout.halved)
+        if w.form == UINT8:
+            zip_quad(quad)
+
+
+cdef inline void zip_quad(vec* quad) noexcept nogil:
+    cdef vec[4] pairs
+    cdef int t
+    for t in range(4):
+        pairs[t] = zip_8(quad[t % 2 * 2], quad[t % 2 * 2 + 1], t // 2)
+    for t in range(4):
+        quad[t] = zip_16(pairs[t // 2 * 2], pairs[t // 2 * 2 + 1], t % 2)
 
 
 cdef inline void start_sums(Walk w, vec* sums, const Strip* s, const Epilogue* e) noexcept nogil:
@@ -264,6 +285,8 @@ cdef inline void walk_strip(
     cdef vec[12] weights  # all of them, where they fit into registers
     cdef vec[20] sums
     locate_taps(w.side, s, layout, 0)
+    for i in range(w.side if w.halves else 0):
+        locate_tap(4 + i, s, layout, s.offsets[i] + VECTOR_BYTES)
     for i in range(12):
         weights[i] = load(opaque(packed) + i * VECTOR_BYTES)
     for i in range(1, under_way):
@@ -319,7 +342,7 @@ cdef inline void zip_strip(
     for quad in range(layout.quads):
         locate_taps(4, s, layout, 4 * quad)
         for row in range(height):
-            zip_taps(Walk(UINT8, 0, 0, 0, ANY, True), 0, 4, taps, layout, b, s, row)
+            zip_taps(any_walk(), 0, 4, taps, layout, b, s, row)
             target = quads + (row * layout.quads + quad) * QUAD_BYTES
             for v in range(4):
                 store(target + v * VECTOR_BYTES, taps[v])
@@ -346,4 +369,27 @@ cdef inline void multiply_strip(
                 )
         for v in range(4):
             sums[v] = settled(sums[v])
-        store_strip(Walk(UINT8, 0, 0, 0, ANY, True), sums, b, s, e, row)
+        store_strip(any_walk(), sums, b, s, e, row)
+
+
+cdef inline void multiply_tall(
+    Py_ssize_t step, const Layout* layout, const Block* b, const Strip* s, const Epilogue* e
+) noexcept nogil:
+    """Output rows share no quads, so each is used as soon as it is zipped."""
+    cdef const char* packed = layout.weights + s.phase * layout.term_count * QUAD_BYTES
+    cdef const Py_ssize_t* taps
+    cdef vec[4] sums, quad
+    cdef Py_ssize_t row, term
+    cdef int v
+    for row in range(b.rows):
+        start_tile(UINT8, 1, 4, sums, NULL, e, s.phase * VECTOR_BYTES)
+        for term in range(layout.term_count):
+            taps = layout.taps + <size_t>layout.terms[term] // VECTOR_BYTES
+            for v in range(4):
+                quad[v] = load_bytes(b.source + row * step + s.input + taps[v], s.size)
+            zip_quad(quad)
+            for v in range(4):
+                sums[v] = dot_u8(sums[v], quad[v], load(packed + (4 * term + v) * VECTOR_BYTES))
+        for v in range(4):
+            sums[v] = settled(sums[v])
+        store_strip(any_walk(), sums, b, s, e, row)

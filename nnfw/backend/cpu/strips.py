@@ -29,6 +29,7 @@ class Layout(NamedTuple):
     planes: int = 0
     plane_width: int = 0
     tall: bool = False
+    halved: int = 0
 
 
 @dataclass
@@ -62,6 +63,10 @@ def configure(target: Target, op: Operation[ops.Depthwise]) -> Launch:
         lambda: _terms(op, channels, layout.tall) if op.input.quant else _floats(op, channels),
     )
     bias = folded_bias(op, terms.weight_sums, target.kernels.gemm.ACTIVATION_OFFSET)
+    epilogue = epilogue_of(op, bias, lambda values: values[channels])
+    if _can_halve(op, strip) and terms.passes.max() == 1 and not epilogue.may_overflow:
+        pitch, taps = _row_of(g)
+        layout = Layout(1, layout.run_bytes, 0, 1, pitch, taps, halved=g.in_channels)
     rows, quads = terms.places
     offsets = (rows * g.y.dilation * len(layout.taps) + 4 * quads) * strip
     block = max(
@@ -72,7 +77,7 @@ def configure(target: Target, op: Operation[ops.Depthwise]) -> Launch:
     kernel = target.kernels.strips.DepthwiseStrips(
         g,
         op.input.type.zero_point,
-        epilogue_of(op, bias, lambda values: values[channels]),
+        epilogue,
         layout,
         terms.weights,
         offsets.astype(np.intp),
@@ -101,9 +106,20 @@ def _lane_order(phases: int, strip: int, size: int) -> Array:
     return order.reshape(phases, -1, 4, 4).swapaxes(1, 2).reshape(phases, 4, -1)
 
 
+def _can_halve(op: Operation[ops.Depthwise], strip: int) -> bool:
+    window, channels = op.kind.window, op.input.shape[3]
+    plain = (window.size, window.stride, window.dilation) == ((3, 3), (2, 2), (1, 1))
+    return plain and channels >= 4 and strip % (2 * channels) == 0
+
+
+def _row_of(g: Geometry) -> tuple[int, Array]:
+    """The input's pitch, and the offsets of the first pixel's taps."""
+    return g.x.inputs * g.in_channels, (_positions(g.x) - g.x.padding) * g.in_channels
+
+
 def _layout(g: Geometry, strip: int) -> Layout:
     x, channels, positions = g.x, g.in_channels, _positions(g.x)
-    pitch, taps = x.inputs * channels, (positions - x.padding) * channels
+    pitch, taps = _row_of(g)
     period = channels // math.gcd(channels, strip)
     fills_strips = channels >= 0.7 * round_up(channels, strip)
     if fills_strips and (x.stride > 1 or period > _MAX_PHASES):
