@@ -53,6 +53,7 @@ def test_any_layout_gives_the_same_result(rng, layout):
         ([np.float32], [np.zeros((1, 2))], r"'x' has shape \[1, 2\]"),
         ([np.float32], [np.zeros(2, np.uint8)], "is uint8, but the model takes float32: scale"),
         ([np.float32], [[[1], 2]], "not an array"),
+        ([np.float32], [{"x": np.zeros(2)}], "by position"),
         ([np.int32], [np.array([0, 2**40])], "do not fit"),
         ([np.int8, 0.5], [np.zeros(2, np.uint8)], r"quantize\(\)"),
         ([np.int8, 0.5], [np.zeros(2, np.float32)], r"quantize\(\)"),

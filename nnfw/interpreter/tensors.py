@@ -209,7 +209,7 @@ def _checked(value: Array, target: Array, failure: str) -> Array:
         raise ValueError(f"{failure}: Dimension mismatch. {shapes}")
     if target.dtype.kind == "S" and value.dtype.kind in "SUO":
         with raising(ValueError):
-            return check_inputs([TensorInfo("", target.shape, target.dtype)], [value.tolist()])[0]
+            return check_inputs([TensorInfo("", target.shape, target.dtype)], [value])[0]
     if value.dtype.newbyteorder("=") != target.dtype:
         raise ValueError(f"{failure}: Got value of type {value.dtype} but expected {target.dtype}")
     return value

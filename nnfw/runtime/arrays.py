@@ -66,6 +66,8 @@ def listing(inputs: Sequence[TensorInfo]) -> str:
 
 def check_inputs(infos: Sequence[TensorInfo], values: Sequence[Any]) -> tuple[Array, ...]:
     """The values as aligned, C-contiguous arrays of the model's types."""
+    if any(isinstance(value, dict) for value in values):
+        raise InputError("run() takes arrays by position: for names, call signature()(**arrays)")
     if len(values) != len(infos):
         raise InputError(f"the model takes {listing(infos)}, but got {len(values)}")
     return tuple(map(_check_input, infos, values))
@@ -86,8 +88,8 @@ def _check_input(info: TensorInfo, value: Any) -> Array:
         raise InputError(
             f"input {info.name!r} has shape {list(array.shape)}, but the model takes {wanted}"
         )
-    if info.dtype.kind == "S" and array.dtype.kind == "U":
-        array = np.char.encode(array, "utf-8")
+    if info.dtype.kind == "S":
+        array = _encoded(array)
     if advice := _dtype_advice(info, array):
         raise InputError(
             f"input {info.name!r} is {array.dtype}, but the model takes {info.dtype}: {advice}"
@@ -95,9 +97,18 @@ def _check_input(info: TensorInfo, value: Any) -> Array:
     return np.require(array, info.dtype, ["C", "A", "E"])
 
 
+def _encoded(array: Array) -> Array:
+    """Any of NumPy's ways to hold strings, as UTF-8 bytes."""
+    if array.dtype.kind in "OT" and all(isinstance(each, str | bytes) for each in array.flat):
+        items = [each.encode() if isinstance(each, str) else each for each in array.flat]
+        return np.array(items, bytes).reshape(array.shape)
+    return np.char.encode(array, "utf-8") if array.dtype.kind == "U" else array
+
+
 def _dtype_advice(info: TensorInfo, array: Array) -> str | None:
     """What to do about the array's type; None if it converts without a change of meaning."""
-    given, wanted = array.dtype.newbyteorder("="), info.dtype
+    given, wanted = array.dtype, info.dtype
+    given = given if given.isnative else given.newbyteorder("=")
     if given == wanted or _NARROWED.get(given.name) == wanted.name:
         return None
     if wanted.kind == "S":

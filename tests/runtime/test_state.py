@@ -103,6 +103,14 @@ def test_narrow_strings_are_never_taken_for_wide_ones():
         session.run(wide, out=[words])
 
 
+@pytest.mark.parametrize("dtype", [object, "T"] if np.__version__ >= "2" else [object])
+def test_strings_of_variable_width_are_taken(dtype):
+    keys = np.array([["émeu", "cat"], ["cats", ""]], dtype)
+    assert nnfw.Session(table_model(False)).run(keys)[0].tolist() == [[7, 30], [99, -1]]
+    with pytest.raises(nnfw.InputError, match="takes int64"):
+        nnfw.Session(table_model(True)).run(keys)
+
+
 def test_string_inputs_take_str_up_to_a_limit():
     session = nnfw.Session(table_model(to_strings=False))
     assert session.run([["émeu", "cat"], ["cats", "c"]])[0].tolist() == [[7, 30], [99, 99]]
