@@ -17,10 +17,11 @@ def _flat(indices: Array, shape: Shape) -> Array:
     return np.asarray(indices @ np.cumprod([1, *shape[:0:-1]])[::-1][: len(shape)])
 
 
-def scatter_sum(updates: Array, indices: Array, shape: Shape) -> Array:
-    depth = indices.shape[-1]
-    result = np.zeros(shape, updates.dtype)
-    np.add.at(result.reshape(-1, *shape[depth:]), _flat(indices, shape[:depth]), updates)
+def scatter_sum(updates: Array, indices: Array, shape: Shape, zero_point: int = 0) -> Array:
+    """Integers wrap around, as in LiteRT."""
+    depth, result = indices.shape[-1], np.full(shape, zero_point, updates.dtype)
+    terms = updates - updates.dtype.type(zero_point) if zero_point else updates
+    np.add.at(result.reshape(-1, *shape[depth:]), _flat(indices, shape[:depth]), terms)
     return result
 
 

@@ -8,7 +8,7 @@ from nnfw.backend.reference import routines
 from nnfw.compiler.builder import Builder
 from nnfw.compiler.lowering.layers import bias_for, per_channel, weights_for
 from nnfw.compiler.lowering.table import lowers
-from nnfw.errors import require
+from nnfw.errors import UnsupportedError, require
 from nnfw.ir import ElementType, Operand, Operator, Shape, ops
 from nnfw.ir.window import Window
 
@@ -25,7 +25,9 @@ def batch_matmul(b: Builder, op: Operator) -> Operand:
     batch = ops.broadcast_shapes(left.shape[:-2], right.shape[:-2])
     shape = (*batch, left.shape[-2], columns)
     if left.dtype == right.dtype == np.int8 and result.dtype == np.int32:
-        kind = ops.Routine(routines.integer_matmul)  # of the stored numbers, as in LiteRT
+        if any(x.quant and any(x.quant.zero_points) for x in op.inputs):
+            raise UnsupportedError("to int32 from inputs that have zero points")
+        kind = ops.Routine(routines.integer_matmul)
         return b.routine(kind, [left, _swapped(b, right) if adjoint else right], (result, shape))[0]
     right = weights_for(b, left, right)
     if not (depth and math.prod(shape)):

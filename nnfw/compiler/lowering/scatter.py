@@ -17,7 +17,10 @@ def scatter_nd(b: Builder, op: Operator) -> Operand:
     fits = indices.rank and indices.shape[-1] <= len(shape)
     fits = fits and updates.shape == indices.shape[:-1] + shape[indices.shape[-1] :]
     require(fits, f"the indices {indices} and the updates {updates} do not fit {list(shape)}")
-    return b.compute(scatter.scatter_sum, [updates, indices], shape, shape)
+    if updates.quant and op.output.quant:
+        updates = b.convert(updates, op.output.type)
+    zero_point = updates.type.zero_point
+    return b.compute(scatter.scatter_sum, [updates, indices], shape, shape, zero_point)
 
 
 @lowers("SPARSE_TO_DENSE")

@@ -70,3 +70,11 @@ def test_unseeded_streams_differ():
     data = m.finish(m.op("RANDOM_UNIFORM", [m.constant([8])], m.tensor([8]), "RandomOptions"))
     first, second = (nnfw.Session(data).run()[0] for _ in range(2))
     assert (first != second).any()
+
+
+def test_a_product_to_int32_refuses_zero_points():
+    m = ModelWriter()
+    x = m.input((2, 2), np.int8, 0.5, 3)
+    y = m.op("BATCH_MATMUL", [x, x], m.tensor((2, 2), np.int32), "BatchMatMulOptions")
+    with pytest.raises(nnfw.UnsupportedError, match="zero points"):
+        nnfw.Session(m.finish(y))

@@ -93,12 +93,13 @@ def batch_matmul(s):
     options = {"adjoint_lhs": s.flag(), "adjoint_rhs": s.flag()}
     left = s.broadcastable(batch) + [rows, depth][:: 1 - 2 * options["adjoint_lhs"]]
     right = s.broadcastable(batch) + [depth, columns][:: 1 - 2 * options["adjoint_rhs"]]
+    raw = s.type_name == "int8" and s.number(0, 4) == 0  # to int32, which takes no zero points
     if s.type_name == "hybrid":
         inputs = [s.data(left), weights(s, right, per_channel=False)[0]]
     else:
         constant = s.pick(None, None, 0, 1, 1)
-        inputs = [s.data(x, s.scales(), constant == i) for i, x in enumerate((left, right))]
-    raw = s.type_name == "int8" and s.number(0, 4) == 0
+        scales = [s.scales() | ({"zero_point": 0} if raw else {}) for _ in range(2)]
+        inputs = [s.data(x, scales[i], constant == i) for i, x in enumerate((left, right))]
     result = s.result(np.int32) if raw else s.result(scales=s.scales(3 * depth**0.5))
     s.apply(inputs, "BatchMatMulOptions", result, **options)
 
