@@ -12,11 +12,12 @@ import numpy as np
 from nnfw._kernels.cpu import SPARE_ADDERS
 from nnfw.backend.cpu.launch import Target
 from nnfw.backend.cpu.panels import Packed, Tiling, block_rows, pack_rows
-from nnfw.backend.cpu.parameters import Geometry, aligned
+from nnfw.backend.cpu.parameters import Geometry, aligned, round_up
 from nnfw.ir import Array, Operation
 
 _MAX_DEPTH = 3072  # errors grow faster with it than the plain product's do
 _NEGLIGIBLE, _MAX_NEGLIGIBLE_SHARE = 2.0**-10, 0.25
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
 _MIN_PIXELS, _MAX_ROW_BYTES = 12, 512 << 10
 # Cycles for a pixel. The first two are for one input of a vector of channels, in a pair or alone.
 _SAVED, _LOST_ALONE, _PER_VECTOR, _PER_PIECE, _PER_PIXEL = 0.12, 0.16, 1.5, 10, 20
@@ -62,21 +63,21 @@ def _inverse(scales: Array) -> Array:
     return np.divide(1, scales, out=np.zeros_like(scales), where=scales != 0)
 
 
-def _balance(weights: Array) -> tuple[Array, Array, Array] | None:
-    """Weights of size 1 or so, and the scales of their rows and columns."""
+def _balance(weights: Array) -> tuple[Array, Array] | None:
+    """Scales for the rows and the columns, that leave the weights of size 1 or so."""
     sizes = np.abs(weights)
     if not sizes.max() < 2.0**64:
         return None
-    sizes *= _inverse(_powers_of_2(sizes.mean(1, keepdims=True)))
+    rough = _powers_of_2(sizes.mean(1, keepdims=True))
+    sizes *= _inverse(rough)
     columns = _powers_of_2(sizes.mean(0))
     columns *= _inverse(columns.max(keepdims=True))  # so that no input overflows
-    balanced = weights * _inverse(columns)
-    rows = _powers_of_2(np.abs(balanced, out=sizes).mean(1, keepdims=True))
-    counted = np.count_nonzero(sizes > rows * _NEGLIGIBLE, axis=1)
+    sizes *= _inverse(columns)
+    fine = _powers_of_2(sizes.mean(1, keepdims=True))
+    counted = np.count_nonzero(sizes > fine * _NEGLIGIBLE, axis=1)
     if np.any(counted[counted > 0] < (1 - _MAX_NEGLIGIBLE_SHARE) * np.count_nonzero(columns)):
         return None
-    balanced *= _inverse(rows)
-    return balanced, rows, columns
+    return rough * fine, columns
 
 
 def _in_thirds(values: Array, runs: int) -> Array:
@@ -89,20 +90,22 @@ def _in_thirds(values: Array, runs: int) -> Array:
 
 def pack(weights: Array, lanes: int) -> Packed | None:
     """From [channel][run][element], if these weights suit."""
-    if not (parts := _balance(weights.reshape(len(weights), -1))):
+    channels, runs, run = weights.shape
+    if not (scales := _balance(weights.reshape(channels, -1))):
         return None
-    (balanced, rows, columns), runs = parts, weights.shape[1]
-    # Between the sums of x0 * x1, which two large inputs make large, and those of w0 * w1.
-    size = _powers_of_2(np.array([1.4 * balanced.shape[1] ** -0.25]))
-    # With mixed signs neither sum grows, as they would after a ReLU.
-    signs = np.where(np.arange(len(columns)) ** 2 * 0.6180339887 % 1 < 0.5, 1, -1).astype("f")
-    balanced *= signs * size
-    thirds = _in_thirds(balanced, runs)
-    crossings = np.einsum("nrk,nrk->n", thirds[:, :, 0], thirds[:, :, 1])[:, None]
-    steps = thirds.swapaxes(2, 3).reshape(len(rows), -1)
-    panels = np.concatenate([rows / (2 * size), -crossings, steps], 1)
-    scales = _in_thirds((columns * signs)[None], runs)[0]
-    scales = np.pad(scales, [(0, 0), (0, 0), (0, -scales.shape[2] % lanes)])
-    by_piece = aligned(scales.reshape(runs, 3, -1, lanes).swapaxes(1, 2))
+    rows, columns = scales
+    # With mixed signs no sum of x0 * x1 or of w0 * w1 grows, as they would after a ReLU.
+    columns[np.arange(len(columns)) ** 2 * _GOLDEN_RATIO % 1 < 0.5] *= -1
+    # Small enough for a lone large input to outweigh the sums of w0 * w1.
+    size = _powers_of_2(np.array([1.4 * len(columns) ** -0.25]))
+    panels = np.empty((channels, 2 + runs * round_up(run, 3)), np.float32)
+    thirds = panels[:, 2:].reshape(channels, runs, -1, 3).swapaxes(2, 3)
+    columns = _in_thirds(columns[None], runs)[0]
+    np.multiply(_in_thirds(weights, runs), _inverse(columns) * size, out=thirds)
+    panels[:, 2:] *= _inverse(rows)
+    panels[:, :1] = rows / (2 * size)
+    panels[:, 1] = -(thirds[:, :, 0] * thirds[:, :, 1]).sum((1, 2), np.float64)
+    columns = np.pad(columns, [(0, 0), (0, 0), (0, -columns.shape[2] % lanes)])
+    by_piece = aligned(columns.reshape(runs, 3, -1, lanes).swapaxes(1, 2))
     packed = pack_rows(panels[:, None], 4, 1, 2 * lanes, lanes)
     return Packed(packed, preparation=by_piece, crossed=True)
