@@ -27,9 +27,9 @@ enum {
 };
 /* What sums of products are held in: float, int or long. */
 enum { REAL, NARROW, WIDE };
-/* What tensor cores multiply: float32 as three tf32 products, float32 rounded to float16, float16,
-   or uint8 by int8. */
-enum { SPLIT_TF32, ROUNDED, HALVES, BYTES };
+/* What tensor cores multiply: float32 as three tf32 products or as one, float16, or uint8 by
+   int8. */
+enum { SPLIT_TF32, TF32, HALVES, BYTES };
 
 /* ---- Work-groups ---- */
 
@@ -114,6 +114,8 @@ INLINE global uchar *opaque(global uchar *pointer) {
 
 INLINE bool is_float(Tensor t) { return t.type == FLOAT32 || t.type == FLOAT16; }
 
+#define LARGEST_HALF 65504.0f
+
 /* Two float16 numbers in one word, the first in its low half. Conversion saturates. */
 #if PTX
 INLINE int to_halves(float2 pair) {
@@ -131,7 +133,8 @@ INLINE float2 from_halves(int both) {
 #else
 INLINE int to_halves(float2 pair) {
   int both;
-  vstore_half2_rte(select(clamp(pair, -65504.0f, 65504.0f), pair, isnan(pair)), 0, (half *)&both);
+  pair = select(clamp(pair, -LARGEST_HALF, LARGEST_HALF), pair, isnan(pair));
+  vstore_half2_rte(pair, 0, (half *)&both);
   return both;
 }
 
@@ -267,7 +270,7 @@ INLINE float4 larger(float4 a, float4 b) { return select(b, a, a > b | isnan(a))
 
 /* ---- Bad data ---- */
 
-/* The host reads `*word` with the results, and raises the error that `code` stands for. */
+/* The host reads `*word` with the results, and raises or warns of what `code` stands for. */
 typedef struct { global uchar *word; int code; } Fault;
 
 INLINE void report(Fault fault) { atomic_max((global int *)fault.word, fault.code); }

@@ -60,6 +60,7 @@ typedef struct {
   Bounds bounds;
   Activation activation;
   Tensor y;
+  Fault overflow; /* if `y` is float16 */
 } Epilogue;
 
 /* What the epilogue needs for one quad of channels. */
@@ -99,6 +100,7 @@ INLINE void finish(Epilogue e, Sum sum, Terms terms, int4 residual, int pixel, i
   }
   if (e.sloped) value = select(value, value * terms.slopes, value < 0.0f);
   value = real_function(e.activation.function, limit(e.y, value, e.bounds), 0.0f);
+  if (e.y.type == FLOAT16 && any(fabs(value) > LARGEST_HALF)) report(e.overflow);
   int4 quad = from_reals(e.y, value);
   if (e.activation.tabled) quad = look_up(e.activation.table, quad + e.activation.zero);
   store_quad(e.y, pixel * e.y.stride + channel, count, quad);

@@ -19,6 +19,5 @@ INLINE bool multiplies(int format, int depth) {
 }
 
 ENTRY probe(global int *passed) {
-  passed[get_local_id(0)] =
-      multiplies(SPLIT_TF32, 16) & multiplies(HALVES, 32) & multiplies(BYTES, 64);
+  passed[get_local_id(0)] = multiplies(TF32, 16) & multiplies(HALVES, 32) & multiplies(BYTES, 64);
 }

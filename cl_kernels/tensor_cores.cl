@@ -41,7 +41,7 @@ typedef struct {
 /* 16 pixels by 8 channels. The sums are two channels of the upper pixel, then of the lower. */
 INLINE int4 mma(int format, int2 upper, int2 lower, int2 weights, int4 sums) {
   int sum[4] = {sums.x, sums.y, sums.z, sums.w};
-  if (format == SPLIT_TF32) MMA("m16n8k8.row.col.f32.tf32.tf32.f32", sum, upper, lower, weights);
+  if (format == TF32) MMA("m16n8k8.row.col.f32.tf32.tf32.f32", sum, upper, lower, weights);
   else if (format == HALVES) MMA("m16n8k16.row.col.f32.f16.f16.f32", sum, upper, lower, weights);
   else MMA("m16n8k32.row.col.s32.u8.s8.s32", sum, upper, lower, weights);
   return (int4)(sum[0], sum[1], sum[2], sum[3]);
@@ -50,6 +50,15 @@ INLINE int4 mma(int format, int2 upper, int2 lower, int2 weights, int4 sums) {
 INLINE int4 mma_chunk(int format, int4 upper, int4 lower, int4 weights, int4 sums) {
   sums = mma(format, upper.xy, lower.xy, weights.xy, sums);
   return mma(format, upper.zw, lower.zw, weights.zw, sums);
+}
+
+INLINE int nearest_tf32(int bits) {
+  __asm__("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(as_float(bits)));
+  return bits;
+}
+
+INLINE int4 rounded(int4 q) {
+  return (int4)(nearest_tf32(q.x), nearest_tf32(q.y), nearest_tf32(q.z), nearest_tf32(q.w));
 }
 
 /* What tensor cores leave out when they read floats as tf32. */
@@ -67,20 +76,18 @@ INLINE void multiply(Tile tile, const Chunk *chunk, Sums *sums) {
   FOR(r, tile.rows) {
     int4 upper = chunk->inputs[r][0], lower = chunk->inputs[r][1], ones = 0x01010101;
     if (tile.correcting) sums->inputs[r] = mma_chunk(BYTES, upper, lower, ones, sums->inputs[r]);
+    if (tile.format == TF32) upper = rounded(upper), lower = rounded(lower);
     FOR(c, tile.columns) FOR(set, 2) {
-      int4 weights = chunk->weights[c][tile.format == ROUNDED ? 0 : set];
+      int4 weights = chunk->weights[c][set];
       int4 main = sums->main[r][c][set], rest = sums->rest[r][c][set];
-      if (tile.format == ROUNDED) {
-        int2 pair = set ? weights.zw : weights.xy;
-        main = mma(HALVES, quad_to_halves(upper), quad_to_halves(lower), pair, main);
-      } else if (tile.format != SPLIT_TF32) {
+      if (tile.format != SPLIT_TF32) {
         main = mma_chunk(tile.format, upper, lower, weights, main);
       } else {
         /* Tensor cores truncate as they add, so the long sum is made outside them. */
-        int4 products = mma_chunk(SPLIT_TF32, upper, lower, weights, 0);
+        int4 products = mma_chunk(TF32, upper, lower, weights, 0);
         main = as_int4(as_float4(main) + as_float4(products));
-        rest = mma_chunk(SPLIT_TF32, tf32_rest(upper), tf32_rest(lower), weights, rest);
-        rest = mma_chunk(SPLIT_TF32, upper, lower, tf32_rest(weights), rest);
+        rest = mma_chunk(TF32, tf32_rest(upper), tf32_rest(lower), weights, rest);
+        rest = mma_chunk(TF32, upper, lower, tf32_rest(weights), rest);
       }
       sums->main[r][c][set] = main;
       sums->rest[r][c][set] = rest;
@@ -116,8 +123,6 @@ typedef struct {
 #define PIXEL(r, lower) (share->pixel + (r) * 16 + (lower) * 8)
 #define CHANNEL(c) (share->channel + (c) * 16)
 
-INLINE int weight_sets(Tile tile) { return tile.format == ROUNDED ? 1 : 2; }
-
 INLINE void find_share(Group group, Tile tile, Layout layout, Window window, Tensor x,
                        global uchar *weights, Share *share) {
   int lane = get_local_id(0) % WARP, warp = get_local_id(0) / WARP;
@@ -130,7 +135,7 @@ INLINE void find_share(Group group, Tile tile, Layout layout, Window window, Ten
   share->channel = column * tile.columns * 16 + lane % 4 * 4;
 
   int fragments = (layout.channels + 15) / 16;
-  int fragment_quads = layout.runs * tile.run * weight_sets(tile) * WARP;
+  int fragment_quads = layout.runs * tile.run * 2 * WARP;
   FOR(c, tile.columns) {
     int fragment = min(column * tile.columns + c, fragments - 1);
     share->weights[c] = (global int4 *)weights + (fragment * fragment_quads + lane);
@@ -151,10 +156,9 @@ INLINE void find_share(Group group, Tile tile, Layout layout, Window window, Ten
 /* ---- Loads ---- */
 
 INLINE void load_weights(Tile tile, const Share *share, int run, Chunk chunks[]) {
-  int sets = weight_sets(tile);
   FOR(c, tile.columns) {
-    global int4 *source = share->weights[c] + run * tile.run * sets * WARP;
-    FOR(k, tile.run) FOR(set, sets) chunks[k].weights[c][set] = source[(k * sets + set) * WARP];
+    global int4 *source = share->weights[c] + run * tile.run * 2 * WARP;
+    FOR(k, tile.run) FOR(set, 2) chunks[k].weights[c][set] = source[(k * 2 + set) * WARP];
   }
 }
 
@@ -246,8 +250,8 @@ INLINE void finish_row(Group group, Tile tile, Layout layout, const Share *share
 
 /* ---- The kernel ---- */
 
-/* `weights` are [fragment of channels, chunk, set of 8 channels, lane] of 16 bytes, or if ROUNDED
-   [fragment, chunk, lane, set] of 8. The bias holds what the input's zero point adds. */
+/* `weights` are [fragment of channels, chunk, set of 8 channels, lane] of 16 bytes. The bias
+   holds what the input's zero point adds. */
 INLINE void tensor_conv(Group group, Tile tile, Layout layout, Window window, Tensor x,
                         global uchar *weights, Tensor zeros, Epilogue e) {
   Share share;

@@ -12,7 +12,8 @@ from nnfw.backend.opencl.activations import fuse_activations
 from nnfw.backend.opencl.config import CLConfig
 from nnfw.backend.opencl.device import Device, open_device
 from nnfw.backend.opencl.driver import driver_errors
-from nnfw.backend.opencl.function import Faults, Resources
+from nnfw.backend.opencl.faults import Faults
+from nnfw.backend.opencl.function import Resources
 from nnfw.backend.opencl.halves import half_operands
 from nnfw.backend.opencl.stages import CLStageGenerator
 from nnfw.backend.opencl.tensor import CLTensorBuilder, Constants, ICLTensor

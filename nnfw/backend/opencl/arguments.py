@@ -8,7 +8,7 @@ from typing import cast
 import numpy as np
 
 from nnfw.backend.opencl.device import Traits
-from nnfw.backend.opencl.function import Faults
+from nnfw.backend.opencl.faults import Faults
 from nnfw.backend.opencl.launch import Fixed, Hint, Struct
 from nnfw.backend.opencl.tensor import CLTensor, Constants
 from nnfw.backend.tensor import ITensorRegistry

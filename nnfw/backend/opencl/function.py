@@ -14,32 +14,12 @@ from nnfw.backend.host import HostTensor
 from nnfw.backend.opencl.device import Device
 from nnfw.backend.opencl.dispatch import dispatches, single
 from nnfw.backend.opencl.driver import check_process, cl, driver_errors
-from nnfw.backend.opencl.launch import Call, Struct
+from nnfw.backend.opencl.faults import Faults
+from nnfw.backend.opencl.launch import Call
 from nnfw.backend.opencl.tensor import CLTensor, Constants, Handle
-from nnfw.errors import InputError
 from nnfw.exec import IFunction
 
 _PIECE_BYTES = 1 << 21  # the device moves one piece of an array while the host copies another
-_FIRST_FAULT = 1 << 30  # codes count down, and the device keeps the highest: the earliest
-
-
-class Faults:
-    """The errors that one plan's kernels can find in its data."""
-
-    def __init__(self, device: Device) -> None:
-        self._device = device
-        self.messages: list[str] = []
-        self.word = Handle(device.buffer_of(np.zeros(1, np.int32)))
-
-    def add(self, message: str | None) -> Struct:
-        """The kernel's argument. With None, the kernel is known not to report."""
-        self.messages += [message] if message else []
-        return Struct("Fault", word=self.word, code=_FIRST_FAULT - len(self.messages))
-
-    def error(self, code: int) -> InputError:
-        """Also clears the device's word, for the next run."""
-        cl.enqueue_copy(self._device.queue, self.word.buffer, np.zeros(1, np.int32))
-        return InputError(self.messages[_FIRST_FAULT - code - 1])
 
 
 class Resources(NamedTuple):
@@ -119,7 +99,7 @@ class Submission:
         check_process()
         native.run(self._commands)
         if code := self._fault[0]:
-            raise self._faults.error(int(code))
+            self._faults.report(int(code))
 
     def _uploads(self) -> Iterator[native.Command]:
         for place, staging, handle in self._pieces(self._work.uploads):
@@ -133,7 +113,7 @@ class Submission:
         arrived: list[native.Command] = []
         under_way: list[native.Command] = []
         reports = any(self._faults.word in call.handles.values() for call in self._work.calls)
-        checks = self._faults.messages and (reports or self._work.downloads)
+        checks = self._faults.problems and (reports or self._work.downloads)
         if checks:
             self._fault = self._device.pinned(4).view(np.int32)
             yield self._transfer(True, Memory(self._fault), self._faults.word)

@@ -14,11 +14,12 @@ def half_operands(graph: Graph) -> set[Operand]:
     for op in graph.operations:
         if not _takes_halves(op):
             halves.difference_update(op.inputs)
-    return {
-        x
-        for x in halves.difference(graph.outputs)
-        if x.type == FLOAT32 and x.shape[-1] % _CHANNEL_MULTIPLE == 0
-    }
+    halves = {x for x in halves if x.type == FLOAT32 and x.shape[-1] % _CHANNEL_MULTIPLE == 0}
+    halves.difference_update(graph.outputs)
+    for op in graph.operations:  # so that no pool can overflow
+        if isinstance(op.kind, ops.Pool) and op.input not in halves:
+            halves.discard(op.output)
+    return halves
 
 
 def _takes_halves(op: Operation[Any]) -> bool:

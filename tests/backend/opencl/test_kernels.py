@@ -6,7 +6,7 @@ import pytest
 from nnfw import InputError
 from nnfw.backend import BackendManager, BackendOptions
 from nnfw.compiler.builder import Builder
-from nnfw.ir import BOOL, FLOAT32, INT32, INT64, ElementType, Operand, ops
+from nnfw.ir import BOOL, FLOAT32, INT32, INT64, ElementType, Operand, Source, ops
 from nnfw.ir.window import Window
 from nnfw.runtime.plan import Planner
 from tests.support.cases import CASES, element_type, layer, run_graph
@@ -25,9 +25,13 @@ def assert_same_results(graph, *arrays):
     return actual[0]
 
 
-def run_relaxed(graph, *arrays):
+def relaxed_runner(graph):
     planner = Planner(BackendManager(BackendOptions(precision="relaxed")), ["opencl"])
-    return planner.compile(graph).runner.run(arrays)
+    return planner.compile(graph).runner
+
+
+def run_relaxed(graph, *arrays):
+    return relaxed_runner(graph).run(arrays)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.int8, np.uint8, np.int16])
@@ -168,15 +172,38 @@ def test_relaxed_precision_stays_close(rng, with_traits):
         assert not np.array_equal(actual, wanted)
 
 
-def test_relaxed_sums_past_float16_stay_finite(rng, with_traits):
+def test_relaxed_sums_past_float16_stay_finite(with_traits):
     with_traits(halves=True)
     x, b = Operand(FLOAT32, (1, 8, 8, 64)), Builder()
     weights, bias = (Operand.of(np.ones(n, np.float32)) for n in ((64, 1, 1, 64), 64))
     once = b.emit(ops.Conv(Window()), x, weights, bias)
     values = np.full(x.shape, 2048, np.float32)
     assert (run_relaxed(b.finish([x], [once]), values)[0] == 64 * 2048 + 1).all()
-    twice = b.emit(ops.Conv(Window()), once, weights, bias)
-    assert np.isfinite(run_relaxed(b.finish([x], [twice]), values)[0]).all()
+
+
+@pytest.mark.parametrize("scale", [1e-20, 1e20])
+def test_relaxed_layers_read_float32_of_any_size(rng, scale):
+    x, b = Operand(FLOAT32, (64, 64)), Builder()
+    weights, values = random_array(rng, (2, 64, 64))
+    bias = Operand.of(np.zeros(64, np.float32))
+    graph = b.finish([x], [b.emit(ops.FullyConnected(), x, Operand.of(weights), bias)])
+    (actual,) = run_relaxed(graph, values * np.float32(scale))
+    assert_close(actual / np.float32(scale), values @ weights.T, tolerance=RELAXED_TOLERANCE)
+
+
+@pytest.mark.filterwarnings("error")
+def test_relaxed_warns_of_each_run_that_overflows_float16(with_traits):
+    with_traits(halves=True)
+    x, b = Operand(FLOAT32, (1, 8, 8, 64)), Builder()
+    weights, bias = (Operand.of(np.ones(n, np.float32)) for n in ((64, 1, 1, 64), 64))
+    b.sources = (Source(7, "CONV_2D"),)
+    once = b.emit(ops.Conv(Window()), x, weights, bias)
+    run = relaxed_runner(b.finish([x], [b.emit(ops.Conv(Window()), once, weights, bias)])).run
+    for value in (2048, -2048):
+        with pytest.warns(RuntimeWarning, match=r"operator 7 \(CONV_2D\) overflows float16"):
+            assert np.isfinite(run((np.full(x.shape, value, np.float32),))[0]).all()
+        assert (run((np.ones(x.shape, np.float32),))[0] == 64 * 65 + 1).all()
+    assert np.isnan(run((np.full(x.shape, np.nan, np.float32),))[0]).all()
 
 
 def test_large_arrays_travel_in_pieces(rng):

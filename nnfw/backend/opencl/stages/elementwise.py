@@ -9,6 +9,7 @@ from nnfw.backend.opencl import arguments as args
 from nnfw.backend.opencl.arguments import Axis, Site
 from nnfw.backend.opencl.launch import Argument, Hint, Launch, Struct
 from nnfw.backend.opencl.stages.table import configures
+from nnfw.errors import InputError
 from nnfw.ir import ElementType, Operand, Operation, Shape, arithmetic, ops
 from nnfw.ir.operand import dense_strides
 
@@ -65,9 +66,9 @@ def _map_integers(op: Operation[Any], site: Site, function: str, clamp: ops.Clam
     sides, y = (op.input, op.inputs[-1]), op.output
     problem = None
     if function in ("div", "floor_div", "floor_mod"):
-        problem = f"{op} divides an integer by zero"
+        problem = InputError(f"{op} divides an integer by zero")
     elif function == "pow":
-        problem = f"{op} raises an integer to a negative power"
+        problem = InputError(f"{op} raises an integer to a negative power")
     arguments: list[Argument] = [args.walk(broadcast_axes(y, sides), site.traits), Hint(function)]
     arguments += [*(args.tensor(site[x]) for x in sides), 8 * y.dtype.itemsize]
     arguments += [*args.long_bounds(y.type, clamp), site.faults.add(problem), args.tensor(site[y])]

@@ -45,6 +45,7 @@ def epilogue(op: Operation[Any], site: Site, run: int, **tables: CLTensor) -> St
         bounds=args.bounds(fused.members[-1].output.type, fused.clamp),
         activation=_activation(op, site),
         y=_result(site[op.output], run),
+        **_overflow(op, site),
     )
 
 
@@ -59,6 +60,13 @@ def _result(y: CLTensor, run: int) -> Struct:
     """Signed bytes are stored like unsigned ones, and so share their program."""
     element = replace(y.data_type, dtype=np.dtype(np.uint8)) if y.dtype.itemsize == 1 else None
     return args.tensor(y, run, element, Fixed)
+
+
+def _overflow(op: Operation[Any], site: Site) -> dict[str, Struct]:
+    if site[op.output].dtype != np.float16:
+        return {}
+    advice = 'so the results are wrong: use precision="exact"'
+    return {"overflow": site.faults.add(RuntimeWarning(f"{op} overflows float16, {advice}"))}
 
 
 def _activation(op: Operation[Any], site: Site) -> Struct:

@@ -10,6 +10,7 @@ from nnfw.backend.opencl.launch import Argument, Hint, Launch, Struct
 from nnfw.backend.opencl.stages.elementwise import broadcast_axes
 from nnfw.backend.opencl.stages.table import configures
 from nnfw.backend.opencl.tensor import Handle
+from nnfw.errors import InputError
 from nnfw.ir import Operand, Operation, Shape, ops
 from nnfw.ir.operand import dense_strides
 
@@ -104,7 +105,8 @@ def gather(op: Operation[ops.Gather], site: Site) -> Launch:
     inner = math.prod(x.shape[op.kind.axis + 1 :]) * x.dtype.itemsize
     width = _widest_unit(inner, site[x].handle.offset, site[y].handle.offset)
     safe = indices.constant and 0 <= indices.read().min() <= indices.read().max() < length
-    fault = site.faults.add(None if safe else f"{op} got an index outside 0 to {length - 1}")
+    problem = InputError(f"{op} got an index outside 0 to {length - 1}")
+    fault = site.faults.add(None if safe else problem)
     items = y.nbytes // width
     arguments: list[Argument] = [items, length, *map(args.divisor, (indices.size, inner // width))]
     arguments += [Hint(width), site[x].handle, args.tensor(site[indices]), fault, site[y].handle]

@@ -30,15 +30,13 @@ def takes(op: Operation[Any]) -> bool:
     return bool(suits and weights.constant and bias.constant)
 
 
-def pack(matrix: Array, form: str, run: int) -> Array:
+def pack(matrix: Array, run: int) -> Array:
     """[channels, depth] in the order in which warps load it."""
-    chunk = CHUNK_BYTES // (4 if form == "rounded" else matrix.itemsize)
+    chunk = CHUNK_BYTES // matrix.itemsize
     matrix = np.pad(matrix, ((0, -len(matrix) % FRAGMENT), (0, -matrix.shape[1] % (chunk * run))))
     # A fragment's channel is 4 * lane pair + 2 * set + odd, and 4 lanes share a chunk.
     split = matrix.reshape(-1, 4, 2, 2, matrix.shape[1] // chunk, 4, chunk // 4)
     fragment, pair, which_set, odd, chunks, lane, element = range(7)
-    if form == "rounded":
-        return split.transpose(fragment, chunks, pair, odd, lane, which_set, element)
     return split.transpose(fragment, chunks, which_set, pair, odd, lane, element)
 
 
@@ -54,6 +52,10 @@ def _prepared(layer: Operation[Any], form: str) -> dict[str, Array]:
     matrix = weights.read().reshape(channels, -1)
     if form == "split_tf32":
         return {"matrix": matrix, "bias": bias.read()}
+    if form == "tf32":  # it has the digits of float16, and tensor cores would truncate to them
+        digits, exponents = np.frexp(matrix)
+        digits = digits.astype(np.float16).astype(np.float32)
+        return {"matrix": np.ldexp(digits, exponents), "bias": bias.read()}
     # A power of two for each channel keeps its weights within float16's range.
     largest = np.maximum(matrix.max(1), -matrix.min(1))
     factors = np.exp2(np.clip(np.frexp(largest)[1], -40, 127)).astype(np.float32)
@@ -72,10 +74,8 @@ def _constants(
         handle = site.constants.get((name, form, x.type), [weights, bias], lambda: prepared()[name])
         return CLTensor(Operand(INT32 if form == "bytes" else FLOAT32, bias.shape), handle)
 
-    packed = site.constants.get(
-        (form, run), [weights], lambda: pack(prepared()["matrix"], form, run)
-    )
-    names = ("bias", "factors") if form in ("rounded", "halves") else ("bias",)
+    packed = site.constants.get((form, run), [weights], lambda: pack(prepared()["matrix"], run))
+    names = ("bias", "factors") if form == "halves" else ("bias",)
     return packed, {name: table(name) for name in names}
 
 
@@ -84,7 +84,7 @@ def tensor_conv(op: Operation[Any], relaxed: bool, site: Site) -> Launch:
     x, y = site[layer.input], layer.output
     window, image, (height, width) = as_convolution(layer)
     channels, tap_bytes = y.shape[-1], x.shape[-1] * x.dtype.itemsize
-    form = _FORMS.get(x.dtype.name, "rounded" if relaxed else "split_tf32")
+    form = _FORMS.get(x.dtype.name, "tf32" if relaxed else "split_tf32")
     alignment = math.gcd(tap_bytes, x.pixel_stride, x.handle.offset)
     piece = next(size for size in (16, 4, 1) if alignment % size == 0)
     pointwise = window.size == (1, 1) and not any(window.before + window.after)

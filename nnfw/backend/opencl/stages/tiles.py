@@ -12,7 +12,7 @@ FRAGMENT = 16  # pixels, or channels
 CHUNK_BYTES = 64
 
 _SHAPES = [(1, 1), (1, 2), (2, 2), (1, 4), (2, 4)]
-_PRODUCTS = {"rounded": 2, "halves": 4, "bytes": 4, "split_tf32": 12}  # for a fragment's chunk
+_PRODUCTS = {"tf32": 4, "halves": 4, "bytes": 4, "split_tf32": 12}  # for a fragment's chunk
 _REGISTERS = 170  # of a lane's 255, for its sums and its chunks
 _MOST_RUNS = 4
 
@@ -56,8 +56,8 @@ class Tile(NamedTuple):
         if problem.piece < 16:
             return 1 if problem.piece == 1 else 2
         sums = 8 * self.rows * self.columns * (2 if problem.form == "split_tf32" else 1)
-        run = 8 * (self.rows + self.columns * _weights(problem)) * problem.run
-        return max(min(int((_REGISTERS - sums) / run), _MOST_RUNS), 1)
+        run = 8 * (self.rows + self.columns) * problem.run
+        return max(min((_REGISTERS - sums) // run, _MOST_RUNS), 1)
 
 
 def candidates(problem: Problem, traits: Traits) -> Iterator[Tile]:
@@ -77,16 +77,11 @@ def cost(tile: Tile, problem: Problem, traits: Traits) -> float:
     rounds = ceil_div(math.prod(tile.groups(problem, traits)), traits.units)
     chunks = ceil_div(problem.runs, tile.parts) * problem.run
     fragments = tile.rows * tile.columns
-    input_loads, weight_loads = tile.rows * 16 // problem.piece, tile.columns * _weights(problem)
+    input_loads, weight_loads = tile.rows * 16 // problem.piece, tile.columns
     distinct_loads = tile.parts * (tile.down(traits) * tile.rows + tile.across * weight_loads)
     products = fragments * _PRODUCTS[problem.form]
     chunk = 85 * input_loads + 42 * weight_loads + 2.4 * distinct_loads + 11 * products
     return rounds * (1070 + 235 * fragments + chunks * chunk)
-
-
-def _weights(problem: Problem) -> float:
-    """The size of a fragment's chunk of weights, over that of its inputs."""
-    return 0.5 if problem.form == "rounded" else 1.0
 
 
 def choose_tile(problem: Problem, traits: Traits) -> Tile:
