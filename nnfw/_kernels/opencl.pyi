@@ -3,12 +3,15 @@ from collections.abc import Callable
 from nnfw._kernels.memory import Memory
 
 class Queue:
-    def __init__(self, handle: int, find: Callable[[str], int | None]) -> None: ...
+    def __init__(self, queue: object, find: Callable[[str], int | None]) -> None: ...
 
 class Command: ...
 
 class Flush(Command):
     def __init__(self, queue: Queue, wait: bool) -> None: ...
+
+class Await(Command):
+    def __init__(self, queue: Queue, other: Queue) -> None: ...
 
 class Dispatch(Command):
     def __init__(

@@ -39,6 +39,7 @@ ctypedef int (*EnqueueKernel)(
 ctypedef int (*EnqueueCopy)(
     void*, void*, unsigned, size_t, size_t, void*, unsigned, void*, void**
 ) noexcept nogil
+ctypedef int (*EnqueueWait)(void*, unsigned, void**, void**) noexcept nogil
 ctypedef int (*Action)(void*) noexcept nogil
 
 cdef enum:
@@ -52,23 +53,28 @@ cdef check(int status):
 
 
 cdef class Queue:
-    """An in-order command queue. `find` gives the address of a function of the driver."""
+    """One of pyopencl's in-order queues. `find` gives the address of a function of the driver."""
 
+    cdef object owner
     cdef void* handle
     cdef CreateKernel create_kernel
     cdef SetKernelArg set_argument
     cdef EnqueueKernel enqueue_kernel
     cdef EnqueueCopy read, write
-    cdef Action release_kernel, flush, finish
+    cdef EnqueueWait marker, barrier
+    cdef Action release_kernel, release_event, flush, finish
 
-    def __init__(self, size_t handle, find):
-        self.handle = <void*>handle
+    def __init__(self, queue, find):
+        self.owner, self.handle = queue, <void*><size_t>queue.int_ptr
         self.create_kernel = <CreateKernel><size_t>find("clCreateKernel")
         self.set_argument = <SetKernelArg><size_t>find("clSetKernelArg")
         self.enqueue_kernel = <EnqueueKernel><size_t>find("clEnqueueNDRangeKernel")
         self.read = <EnqueueCopy><size_t>find("clEnqueueReadBuffer")
         self.write = <EnqueueCopy><size_t>find("clEnqueueWriteBuffer")
+        self.marker = <EnqueueWait><size_t>find("clEnqueueMarkerWithWaitList")
+        self.barrier = <EnqueueWait><size_t>find("clEnqueueBarrierWithWaitList")
         self.release_kernel = <Action><size_t>find("clReleaseKernel")
+        self.release_event = <Action><size_t>find("clReleaseEvent")
         self.flush = <Action><size_t>find("clFlush")
         self.finish = <Action><size_t>find("clFinish")
 
@@ -91,6 +97,25 @@ cdef class Flush(Command):
 
     cdef int run(self) noexcept nogil:
         return self.action(self.queue.handle)
+
+
+cdef class Await(Command):
+    """Holds back what follows in `queue`, until `other` has done all that it has been given."""
+
+    cdef Queue other
+
+    def __init__(self, Queue queue not None, Queue other not None):
+        self.queue, self.other = queue, other
+
+    cdef int run(self) noexcept nogil:
+        cdef void* event = NULL
+        cdef int status = self.other.marker(self.other.handle, 0, NULL, &event)
+        if status:
+            return status
+        status = self.other.flush(self.other.handle)
+        status = status or self.queue.barrier(self.queue.handle, 1, &event, NULL)
+        self.queue.release_event(event)
+        return status
 
 
 cdef class Dispatch(Command):

@@ -11,11 +11,11 @@ from tests.support.oracles import random_array
 SAME_3X3 = Window((3, 3), before=(1, 1), after=(1, 1))
 
 
-def small_network(rng, dtype, side=6, channels=8):
+def small_network(rng, dtype, side=6, channels=8, batch=1):
     """An inverted residual block, two branches that are concatenated, and a classifier."""
     b = Builder()
     b.sources = (Source(0, "small_network"),)
-    image = Operand(element_type(rng, dtype), (1, side, side + 1, 3))
+    image = Operand(element_type(rng, dtype), (batch, side, side + 1, 3))
 
     def conv(x, count, window, clamp=ops.NO_CLAMP):
         return layer(rng, b, ops.Conv(window, clamp=clamp), x, (count, *window.size, x.shape[3]))
@@ -33,6 +33,6 @@ def small_network(rng, dtype, side=6, channels=8):
     x = b.emit(ops.Unary("tanh"), x, to=element_type(rng, dtype, 0.4))
     pooled = b.emit(ops.Pool("max", SAME_3X3), x)
     x = b.emit(ops.Concat(3), pooled, b.convert(conv(x, 5, Window()), x.type))
-    features = b.reshape(b.emit(ops.Reduce("mean", 1, 3), x), (1, x.shape[3]))
+    features = b.reshape(b.emit(ops.Reduce("mean", 1, 3), x), (batch, x.shape[3]))
     logits = layer(rng, b, ops.FullyConnected(), features, (10, x.shape[3]))
     return b.finish([image], [x, logits])

@@ -15,6 +15,7 @@ from nnfw.backend.opencl.driver import driver_errors
 from nnfw.backend.opencl.faults import Faults
 from nnfw.backend.opencl.function import Resources
 from nnfw.backend.opencl.halves import half_operands
+from nnfw.backend.opencl.slices import sliced_operations
 from nnfw.backend.opencl.stages import CLStageGenerator
 from nnfw.backend.opencl.tensor import CLTensorBuilder, Constants, ICLTensor
 from nnfw.backend.tensor import ITensorRegistry
@@ -26,6 +27,12 @@ __all__ = ["ICLTensor", "create"]
 
 
 class CLContext(BackendContext):
+    def __init__(
+        self, data: ContextData, tensors: CLTensorBuilder, stages: CLStageGenerator, sliced: int
+    ) -> None:
+        super().__init__(data, tensors, stages)
+        self._sliced = sliced  # how many of the first operations run in slices
+
     def gen_tensors(self) -> ITensorRegistry:
         with driver_errors():
             return super().gen_tensors()
@@ -43,7 +50,16 @@ class CLContext(BackendContext):
                 end = {"last": len(operations)} if op.kind.to_host else {"first": 0}
                 if root in lifetimes:
                     lifetimes[root] = lifetimes[root]._replace(**end)
-        return lifetimes
+        return lifetimes | self._across_slices(lifetimes)
+
+    def _across_slices(self, lifetimes: dict[Operand, Lifetime]) -> dict[Operand, Lifetime]:
+        """What enters or leaves the sliced operations must outlast the other slices' turns."""
+        end = self._sliced - 1
+        return {
+            x: Lifetime(0, max(last, end))
+            for x, (first, last) in lifetimes.items()
+            if first == 0 or first <= end < last
+        }
 
 
 class CLBackend(Backend):
@@ -56,10 +72,11 @@ class CLBackend(Backend):
         with driver_errors():
             resources = Resources(device, self._constants, Faults(device), options.threads)
         relaxed = options.precision == "relaxed"
-        data = fuse_activations(fuse_epilogues(data, lambda layer: True))
-        halves = half_operands(data.graph) if relaxed and device.traits.halves else set()
+        fused = fuse_activations(fuse_epilogues(data, lambda layer: True))
+        slices = sliced_operations(data, fused) if device.traits.overlaps else {}
+        halves = half_operands(fused.graph) if relaxed and device.traits.halves else set()
         tensors = CLTensorBuilder(device, self._constants, halves)
-        return CLContext(data, tensors, CLStageGenerator(resources, relaxed))
+        return CLContext(fused, tensors, CLStageGenerator(resources, relaxed, slices), len(slices))
 
 
 def create(options: BackendOptions) -> Backend:

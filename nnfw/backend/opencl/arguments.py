@@ -7,9 +7,11 @@ from typing import cast
 
 import numpy as np
 
+from nnfw.backend.host import HostTensor
 from nnfw.backend.opencl.device import Traits
 from nnfw.backend.opencl.faults import Faults
 from nnfw.backend.opencl.launch import Fixed, Hint, Struct
+from nnfw.backend.opencl.slices import Slice
 from nnfw.backend.opencl.tensor import CLTensor, Constants
 from nnfw.backend.tensor import ITensorRegistry
 from nnfw.ir import ElementType, Operand, Shape, arithmetic, ops
@@ -31,7 +33,17 @@ class Site:
     tensors: ITensorRegistry
 
     def __getitem__(self, operand: Operand) -> CLTensor:
-        return cast(CLTensor, self.tensors[operand])
+        if not isinstance(operand, Slice):
+            return cast(CLTensor, self.tensors[operand])
+        whole = self[operand.whole]
+        handle = whole.handle.plus(operand.start * whole.strides[0])
+        return CLTensor(Operand(whole.data_type, operand.shape), handle, whole.pixel_stride)
+
+    def on_host(self, operand: Operand) -> HostTensor:
+        if not isinstance(operand, Slice):
+            return cast(HostTensor, self.tensors[operand])
+        whole = self.on_host(operand.whole)
+        return HostTensor(operand, whole.memory, whole.offset + operand.start * whole.strides[0])
 
 
 def ceil_div(count: int, size: int) -> int:

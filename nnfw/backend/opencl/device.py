@@ -36,6 +36,8 @@ class Traits:
     """Whether `precision="relaxed"` stores activations as float16."""
     residents: int = 0
     """How many work-groups are known to run at the same time. With 0, there are no chains."""
+    overlaps: bool = False
+    """Whether one queue is known to write part of a buffer while another's kernels use the rest."""
 
     @property
     def threads(self) -> int:
@@ -48,13 +50,13 @@ class _Buffer(cl.Buffer):  # type: ignore[misc]
 
 
 class Device:
-    """It has one queue, so two chains never compete for the device."""
+    """Kernels go to one queue, so two chains never compete for the device."""
 
     def __init__(self, handle: Any) -> None:
         self.name: str = handle.name
         self.context = cl.Context([handle])
         self.queue = cl.CommandQueue(self.context)
-        self.native_queue = native.Queue(self.queue.int_ptr, function_address)
+        self.native_queue = native.Queue(self.queue, function_address)
         self.programs = Programs(self.context, handle)
         most_items = min(handle.max_work_group_size, handle.max_work_item_sizes[0])
         most_items = min(most_items, handle.local_mem_size // (2 * ITEM_SCRATCH))
@@ -74,6 +76,7 @@ class Device:
                 group_size=256,
                 tensor_cores=True,
                 halves=True,
+                overlaps=True,
                 residents=self.traits.units,
             )
 
@@ -81,6 +84,11 @@ class Device:
     def timing_queue(self) -> Any:
         """For profiles only: a queue that records times makes every copy slower."""
         return cl.CommandQueue(self.context, None, cl.command_queue_properties.PROFILING_ENABLE)
+
+    @functools.cached_property
+    def upload_queue(self) -> native.Queue:
+        """For the slices of a batch, which travel while kernels run."""
+        return native.Queue(cl.CommandQueue(self.context), function_address)
 
     def buffer(self, size: int) -> Any:
         return owned(_Buffer(self.context, cl.mem_flags.READ_WRITE, max(size, 1)))

@@ -12,7 +12,7 @@ from nnfw._kernels import opencl as native
 from nnfw._kernels.memory import Memory
 from nnfw.backend.host import HostTensor
 from nnfw.backend.opencl.device import Device
-from nnfw.backend.opencl.dispatch import dispatches, single
+from nnfw.backend.opencl.dispatch import Dispatch, dispatches, single
 from nnfw.backend.opencl.driver import check_process, cl, driver_errors
 from nnfw.backend.opencl.faults import Faults
 from nnfw.backend.opencl.launch import Call
@@ -33,11 +33,24 @@ class Resources(NamedTuple):
 
 @dataclass
 class Work:
-    """Uploads, then calls, then downloads."""
+    """Uploads, then the work on each slice of a batch, then calls, then downloads."""
 
     uploads: list[tuple[HostTensor, CLTensor]] = field(default_factory=list)
+    slices: list["Work"] = field(default_factory=list)
     calls: list[Call] = field(default_factory=list)
     downloads: list[tuple[HostTensor, CLTensor]] = field(default_factory=list)
+
+    def extend(self, other: "Work") -> None:
+        self.uploads += other.uploads
+        self.slices += [Work() for _ in other.slices[len(self.slices) :]]
+        for own, more in zip(self.slices, other.slices, strict=False):
+            own.extend(more)
+        self.calls += other.calls
+        self.downloads += other.downloads
+
+    @property
+    def all_calls(self) -> list[Call]:
+        return [call for work in (*self.slices, self) for call in work.calls]
 
 
 class DeviceFunction(IFunction):
@@ -51,9 +64,7 @@ class DeviceFunction(IFunction):
         for function in functions:
             if function._work.uploads and works[-1].downloads:
                 works.append(Work())
-            works[-1].uploads += function._work.uploads
-            works[-1].calls += function._work.calls
-            works[-1].downloads += function._work.downloads
+            works[-1].extend(function._work)
         return [Submission(functions[0]._resources, work).run for work in works]
 
     @cached_property
@@ -65,19 +76,19 @@ class DeviceFunction(IFunction):
 
     @property
     def name(self) -> str:
-        return "+".join(call.kernel for call in self._work.calls)
+        return "+".join(dict.fromkeys(call.kernel for call in self._work.all_calls))
 
     def timed_run(self) -> float:
         """The device's own time for kernels, each in a launch of its own."""
-        device = self._resources.device
+        device, calls = self._resources.device, self._work.all_calls
         with driver_errors():
             device.queue.finish()
-            if not self._work.calls:
+            if not calls:
                 start = time.perf_counter()
                 self.run()
                 device.queue.finish()
                 return time.perf_counter() - start
-            queue, launches = device.timing_queue, [single(device, c) for c in self._work.calls]
+            queue, launches = device.timing_queue, [single(device, c) for c in calls]
             handles = (launch.command.enqueue(queue.int_ptr) for launch in launches)
             events = [cl.Event.from_int_ptr(handle, retain=False) for handle in handles]
             queue.finish()
@@ -90,10 +101,10 @@ class Submission:
     def __init__(self, resources: Resources, work: Work) -> None:
         self._device, _, self._faults, self._threads = resources
         self._work, self._fault = work, np.zeros(1, np.int32)
+        self._dispatches: list[Dispatch] = []
         with driver_errors():
-            self._dispatches = dispatches(self._device, work.calls)
-            launches = (dispatch.command for dispatch in self._dispatches)
-            self._commands = (*self._uploads(), *launches, *self._downloads())
+            uploads = self._uploads(work, self._device.native_queue)
+            self._commands = (*uploads, *self._slices(), *self._launches(work), *self._downloads())
 
     def run(self) -> None:
         check_process()
@@ -101,27 +112,40 @@ class Submission:
         if code := self._fault[0]:
             self._faults.report(int(code))
 
-    def _uploads(self) -> Iterator[native.Command]:
-        for place, staging, handle in self._pieces(self._work.uploads):
+    def _launches(self, work: Work) -> Iterator[native.Command]:
+        for dispatch in dispatches(self._device, work.calls):
+            self._dispatches.append(dispatch)
+            yield dispatch.command
+
+    def _slices(self) -> Iterator[native.Command]:
+        queue = self._device.native_queue
+        for work in self._work.slices:
+            yield from self._uploads(work, self._device.upload_queue)
+            yield native.Await(queue, self._device.upload_queue)
+            yield from self._launches(work)
+            yield native.Flush(queue, wait=False)
+
+    def _uploads(self, work: Work, queue: native.Queue) -> Iterator[native.Command]:
+        for place, staging, handle in self._pieces(work.uploads):
             size = staging.array.size
             yield native.HostCopy((staging, 0), place, size, self._threads, stream=True)
-            yield self._transfer(False, staging, handle)
+            yield _transfer(queue, False, staging, handle)
 
     def _downloads(self) -> Iterator[native.Command]:
         """The host copies the pieces that have `arrived` while the next is `under_way`."""
         queue, pending = self._device.native_queue, 0
         arrived: list[native.Command] = []
         under_way: list[native.Command] = []
-        reports = any(self._faults.word in call.handles.values() for call in self._work.calls)
+        reports = any(self._faults.word in call.handles.values() for call in self._work.all_calls)
         checks = self._faults.problems and (reports or self._work.downloads)
         if checks:
             self._fault = self._device.pinned(4).view(np.int32)
-            yield self._transfer(True, Memory(self._fault), self._faults.word)
+            yield _transfer(queue, True, Memory(self._fault), self._faults.word)
         for place, staging, handle in self._pieces(self._work.downloads):
             if pending >= _PIECE_BYTES:
                 yield native.Flush(queue, wait=True)
                 arrived, under_way, pending = under_way, [], 0
-            yield self._transfer(True, staging, handle)
+            yield _transfer(queue, True, staging, handle)
             if arrived:
                 yield from (native.Flush(queue, wait=False), *arrived)
             size = staging.array.size
@@ -140,6 +164,7 @@ class Submission:
                 staging = Memory(pinned[start : start + _PIECE_BYTES])
                 yield (host.memory, host.offset + start), staging, tensor.handle.plus(start)
 
-    def _transfer(self, to_host: bool, host: Memory, place: Handle) -> native.Transfer:
-        queue, size = self._device.native_queue, host.array.nbytes
-        return native.Transfer(queue, to_host, host, place.buffer.int_ptr, place.offset, size)
+
+def _transfer(queue: native.Queue, to_host: bool, host: Memory, place: Handle) -> native.Transfer:
+    size = host.array.nbytes
+    return native.Transfer(queue, to_host, host, place.buffer.int_ptr, place.offset, size)

@@ -1,19 +1,17 @@
 """Picks the kernel for each operation, and gives it its arguments."""
 
 from collections.abc import Callable
-from functools import partial
-from typing import Any, cast
+from typing import Any
 
 from nnfw.backend.fusion import as_fused
-from nnfw.backend.host import HostTensor
 from nnfw.backend.opencl.arguments import Site
 from nnfw.backend.opencl.function import DeviceFunction, Resources, Work
-from nnfw.backend.opencl.launch import Call, Launch
+from nnfw.backend.opencl.launch import Call
+from nnfw.backend.opencl.slices import Slices
 from nnfw.backend.opencl.stages import elementwise, layers, movement, reductions, tensor_cores
 from nnfw.backend.opencl.stages.table import KERNELS
-from nnfw.backend.opencl.tensor import CLTensor
-from nnfw.backend.stage import AtomicStage, IStage, IStageGenerator, StageSequence
-from nnfw.backend.tensor import ITensor, ITensorRegistry
+from nnfw.backend.stage import IStage, IStageGenerator
+from nnfw.backend.tensor import ITensorRegistry
 from nnfw.backend.views import Views
 from nnfw.exec import IExecutionBuilder
 from nnfw.ir import Operation, ops
@@ -23,45 +21,53 @@ __all__ = ["CLStageGenerator", "elementwise", "layers", "movement", "reductions"
 _STRIDED = (ops.Conv, ops.Depthwise, ops.FullyConnected, ops.Pool, ops.Resize, ops.Concat)
 
 
-class KernelStage(IStage):
+class DeviceStage(IStage):
     """A kernel's variant depends on its tensors' alignment, so it is configured as it is bound."""
 
-    def __init__(self, configure: Callable[[Site], Launch], resources: Resources) -> None:
+    def __init__(self, configure: Callable[[Site], Work], resources: Resources) -> None:
         self._configure, self._resources = configure, resources
 
     def __call__(self, builder: IExecutionBuilder, tensors: ITensorRegistry) -> None:
-        resources, traits = self._resources, self._resources.device.traits
-        launch = self._configure(Site(traits, resources.constants, resources.faults, tensors))
-        builder.append(DeviceFunction(resources, Work(calls=[Call(launch, traits)])))
+        device, constants, faults, _ = self._resources
+        work = self._configure(Site(device.traits, constants, faults, tensors))
+        builder.append(DeviceFunction(self._resources, work))
 
 
 class CLStageGenerator(IStageGenerator):
-    def __init__(self, resources: Resources, relaxed: bool) -> None:
-        self._resources, self._relaxed = resources, relaxed
+    def __init__(self, resources: Resources, relaxed: bool, slices: Slices) -> None:
+        self._resources, self._relaxed, self._slices = resources, relaxed, slices
 
     def generate(self, op: Operation[Any], views: Views) -> IStage:
-        if isinstance(op.kind, ops.Permute):
-            return AtomicStage(partial(self._permute, op.kind.to_host), op.operands)
-        if isinstance(op.kind, ops.Concat):
-            return StageSequence(
-                KernelStage(partial(movement.concat_part, op, x, start), self._resources)
-                for x, start in views.parts_to_copy(op)
-                if x.size
-            )
-        head = as_fused(op).layer
-        if self._resources.device.traits.tensor_cores and tensor_cores.takes(head):
-            return KernelStage(
-                partial(tensor_cores.tensor_conv, op, self._relaxed), self._resources
-            )
-        return KernelStage(partial(KERNELS[type(head.kind)], op), self._resources)
+        parts = views.parts_to_copy(op) if isinstance(op.kind, ops.Concat) else []
+        copies = [(op.inputs.index(x), start) for x, start in parts if x.size]
+
+        def configure(site: Site) -> Work:
+            if op not in self._slices:
+                return self._work(op, copies, site)
+            return Work(slices=[self._work(each, copies, site) for each in self._slices[op]])
+
+        return DeviceStage(configure, self._resources)
 
     def takes_strides(self, op: Operation[Any]) -> bool:
         head = as_fused(op).layer
         weights = head.inputs[1:] if isinstance(head.kind, ops.Weighted) else ()
         return isinstance(head.kind, _STRIDED) and all(x.constant for x in weights)
 
-    def _permute(self, to_host: bool, source: ITensor, target: ITensor) -> DeviceFunction:
-        host, device = (target, source) if to_host else (source, target)
-        pairs = [(cast(HostTensor, host), cast(CLTensor, device))] if host.total_size else []
-        work = Work(downloads=pairs) if to_host else Work(uploads=pairs)
-        return DeviceFunction(self._resources, work)
+    def _work(self, op: Operation[Any], copies: list[tuple[int, int]], site: Site) -> Work:
+        """`copies` are a concat's inputs that are not in place: their numbers and their starts."""
+        head = as_fused(op).layer
+        if isinstance(op.kind, ops.Permute):
+            return _permute(op, site)
+        if isinstance(op.kind, ops.Concat):
+            launches = [movement.concat_part(op, op.inputs[n], start, site) for n, start in copies]
+        elif site.traits.tensor_cores and tensor_cores.takes(head):
+            launches = [tensor_cores.tensor_conv(op, self._relaxed, site)]
+        else:
+            launches = [KERNELS[type(head.kind)](op, site)]
+        return Work(calls=[Call(launch, site.traits) for launch in launches])
+
+
+def _permute(op: Operation[ops.Permute], site: Site) -> Work:
+    host, device = (op.output, op.input) if op.kind.to_host else (op.input, op.output)
+    pairs = [(site.on_host(host), site[device])] if host.size else []
+    return Work(downloads=pairs) if op.kind.to_host else Work(uploads=pairs)

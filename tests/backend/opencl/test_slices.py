@@ -1,0 +1,69 @@
+"""Large batches, whose first layers run a slice at a time."""
+
+import numpy as np
+import pytest
+
+import nnfw
+from nnfw.compiler.builder import Builder
+from nnfw.ir import FLOAT32, Operand, ops
+from tests.support.cases import layer
+from tests.support.opencl import assert_runs_on_opencl
+from tests.support.oracles import assert_close, random_array
+from tests.support.small_network import SAME_3X3, small_network
+from tests.support.writer import ModelWriter
+
+
+@pytest.fixture
+def sliced(with_traits, monkeypatch):
+    """Slices batches of any size. It lists how many operations of each plan were sliced."""
+    from nnfw.backend import opencl
+
+    def counting(*data):
+        found = opencl.slices.sliced_operations(*data)
+        counts.append(len(found))
+        return found
+
+    counts = []
+    with_traits(overlaps=True)
+    monkeypatch.setattr(opencl.slices, "_SLICE_BYTES", 1)
+    monkeypatch.setattr(opencl, "sliced_operations", counting)
+    return counts
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.uint8])
+def test_slices_may_end_at_any_layer(rng, sliced, monkeypatch, dtype):
+    for traffic in (1, 12, 24, 36, 48, 1000):
+        monkeypatch.setattr("nnfw.backend.opencl.slices._TRAFFIC", traffic)
+        assert_runs_on_opencl(rng, small_network(rng, dtype, batch=7))
+    assert min(sliced) == 2 and len(set(sliced)) > 3
+
+
+@pytest.mark.parametrize("mixer", ["reversal", "constant for each image", "mean over images"])
+def test_slices_end_where_images_meet(rng, sliced, mixer):
+    x, b = Operand(FLOAT32, (4, 5, 5, 4)), Builder()
+    y = layer(rng, b, ops.Depthwise(SAME_3X3), x, (1, 3, 3, 4))
+    if mixer == "reversal":
+        y = b.emit(ops.Copy(x.shape, (-100, 20, 4, 1), 300), y)
+    elif mixer == "constant for each image":
+        y = b.emit(ops.Binary("mul"), y, Operand.of(random_array(rng, x.shape)))
+    else:
+        y = b.emit(ops.Binary("sub"), y, b.emit(ops.Reduce("mean", 0, 1), y))
+    assert_runs_on_opencl(rng, b.finish([x], [y]))
+    assert sliced == [2]
+
+
+@pytest.mark.parametrize("executor", ["linear", "parallel"])
+def test_slices_end_where_another_backend_runs(rng, sliced, executor):
+    m, shape = ModelWriter(), (4, 5, 5, 4)
+    x = y = m.input(shape)
+    for name in ("NEG", "EXP", "SIN"):
+        y = m.op(name, [y], m.tensor(shape))
+    aside = m.op("ABS", [x], m.tensor(shape))
+    for name in ("COS", "NEG"):
+        y = m.op(name, [y], m.tensor(shape))
+    options = {"op_backends": {"ABS": "cpu"}, "executor": executor}
+    session = nnfw.Session(m.finish(y, aside), ["opencl"], **options)
+    values = random_array(rng, shape)
+    assert_close(session.run(values)[0], -np.cos(np.sin(np.exp(-values))))
+    assert sliced == [4]
+    assert sum(row.kernel == "map_reals" for row in session.profile(values, runs=1)) == 5
