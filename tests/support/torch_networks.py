@@ -12,6 +12,7 @@ from torch.fx.experimental.optimization import fuse
 from tests.support.writer import ModelWriter
 
 VALID = 1
+ACTIVATIONS = {"ReLU": "RELU", "relu": "RELU", "ReLU6": "RELU6", "Hardswish": "HARD_SWISH"}
 
 
 @functools.cache
@@ -83,7 +84,7 @@ class _Exporter(torch.fx.Interpreter):
 
     def _operator(self, layer, inputs, y, shape):
         m, x = self.writer, inputs[0]
-        match getattr(layer, "__name__", type(layer).__name__):
+        match layer if isinstance(layer, str) else getattr(layer, "__name__", type(layer).__name__):
             case "Conv2d":
                 name, order = ("CONV_2D", "Conv2DOptions"), (0, 2, 3, 1)
                 fields = {
@@ -91,10 +92,11 @@ class _Exporter(torch.fx.Interpreter):
                     "stride_h": layer.stride[0],
                     "stride_w": layer.stride[1],
                 }
-                if layer.groups > 1:
+                if layer.groups == layer.in_channels:
                     name, order = ("DEPTHWISE_CONV_2D", "DepthwiseConv2DOptions"), (1, 2, 3, 0)
                     fields["depth_multiplier"] = 1
-                constants = self._constants(layer.weight.permute(order), layer.bias)
+                bias = torch.zeros(layer.out_channels) if layer.bias is None else layer.bias
+                constants = self._constants(layer.weight.permute(order), bias)
                 x = self._padded(x, layer.padding[0])
                 return m.op(name[0], [x, *constants], y, name[1], **fields)
             case "MaxPool2d":  # it follows a ReLU, so padding with zeros changes nothing
@@ -102,17 +104,38 @@ class _Exporter(torch.fx.Interpreter):
                 fields = {"padding": VALID, "stride_h": layer.stride, "stride_w": layer.stride}
                 x = self._padded(x, layer.padding)
                 return m.op("MAX_POOL_2D", [x], y, "Pool2DOptions", **size, **fields)
+            case "AvgPool2d":
+                size = {"filter_height": layer.kernel_size, "filter_width": layer.kernel_size}
+                fields = {"padding": VALID, "stride_h": layer.stride, "stride_w": layer.stride}
+                return m.op("AVERAGE_POOL_2D", [x], y, "Pool2DOptions", **size, **fields)
+            case "BatchNorm2d":
+                factors = layer.weight / (layer.running_var + layer.eps).sqrt()
+                factors, bias = self._constants(factors, layer.bias - factors * layer.running_mean)
+                scaled = m.op("MUL", [x, factors], m.tensor(shape), "MulOptions")
+                return m.op("ADD", [scaled, bias], y, "AddOptions")
             case "Linear":
                 inputs = [x, *self._constants(layer.weight, layer.bias)]
                 return m.op("FULLY_CONNECTED", inputs, y, "FullyConnectedOptions")
             case "AdaptiveAvgPool2d" | "adaptive_avg_pool2d":
                 return m.op("MEAN", [x, m.constant([1, 2])], y, "ReducerOptions", keep_dims=True)
-            case "flatten" | "Dropout":
+            case "flatten" | "Dropout" | "stochastic_depth":
                 return m.op("RESHAPE", [x, m.constant(list(shape))], y)
             case "add" | "iadd":
                 return m.op("ADD", inputs, y, "AddOptions")
+            case "mul":
+                return m.op("MUL", inputs, y, "MulOptions")
+            case "cat":
+                return m.op("CONCATENATION", inputs, y, "ConcatenationOptions", axis=3)
+            case "Sigmoid":
+                return m.op("LOGISTIC", [x], y)
+            case "SiLU":
+                return m.op("MUL", [x, m.op("LOGISTIC", [x], m.tensor(shape))], y, "MulOptions")
+            case "Hardsigmoid":  # as TensorFlow's converter writes it
+                relu6 = {"fused_activation_function": 3}
+                x = m.op("ADD", [x, m.constant(3.0)], m.tensor(shape), "AddOptions", **relu6)
+                return m.op("MUL", [x, m.constant(1 / 6)], y, "MulOptions")
             case name:
-                return m.op({"ReLU": "RELU", "ReLU6": "RELU6"}[name], [x], y)
+                return m.op(ACTIVATIONS[name], [x], y)
 
     def _constants(self, *parameters):
         return [self.writer.constant(np.ascontiguousarray(each.detach())) for each in parameters]
