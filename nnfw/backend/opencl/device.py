@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from nnfw._kernels import opencl as native
-from nnfw.backend.opencl.driver import cl, driver_errors, find_device, function_address, owned
+from nnfw.backend.opencl.driver import driver_errors, find_device, owned
+from nnfw.backend.opencl.loader import cl, function_address
 from nnfw.backend.opencl.programs import Programs, kernel_source
 from nnfw.errors import BackendError
 

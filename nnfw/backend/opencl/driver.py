@@ -7,17 +7,8 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
+from nnfw.backend.opencl.loader import cl
 from nnfw.errors import BackendError
-
-try:
-    import pyopencl as cl
-except ImportError as error:
-    raise BackendError(
-        f"the opencl backend needs pyopencl: pip install 'nnfw[opencl]' ({error})"
-    ) from None
-
-__all__ = ["check_process", "cl", "driver_errors", "find_device", "function_address", "owned"]
-
 
 T = TypeVar("T")
 
@@ -56,12 +47,6 @@ def driver_errors() -> Iterator[None]:
         yield
     except cl.Error as error:
         raise BackendError(f"the OpenCL driver failed: {error}") from None
-
-
-def function_address(name: str) -> int | None:
-    """The very function that pyopencl calls: a preloaded one, or that of its own loader."""
-    function = getattr(ctypes.CDLL(None), name, None) or ctypes.CDLL(cl._cl.__file__)[name]
-    return ctypes.cast(function, ctypes.c_void_p).value
 
 
 def all_devices() -> list[Any]:

@@ -6,8 +6,8 @@ import warnings
 import numpy as np
 
 from nnfw.backend.opencl.device import Device
-from nnfw.backend.opencl.driver import cl
 from nnfw.backend.opencl.launch import Struct
+from nnfw.backend.opencl.loader import cl
 from nnfw.backend.opencl.tensor import Handle
 
 # Codes count down, and the device keeps the highest: an error before a warning, then the earliest.

@@ -13,9 +13,10 @@ from nnfw._kernels.memory import Memory
 from nnfw.backend.host import HostTensor
 from nnfw.backend.opencl.device import Device
 from nnfw.backend.opencl.dispatch import Dispatch, dispatches, single
-from nnfw.backend.opencl.driver import check_process, cl, driver_errors
+from nnfw.backend.opencl.driver import check_process, driver_errors
 from nnfw.backend.opencl.faults import Faults
 from nnfw.backend.opencl.launch import Call
+from nnfw.backend.opencl.loader import cl
 from nnfw.backend.opencl.tensor import CLTensor, Constants, Handle
 from nnfw.exec import IFunction
 

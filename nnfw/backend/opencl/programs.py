@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from nnfw.backend.opencl.driver import cl
+from nnfw.backend.opencl.loader import cl
 
 _log = logging.getLogger("nnfw")
 

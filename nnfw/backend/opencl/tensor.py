@@ -10,7 +10,7 @@ import numpy as np
 from nnfw.backend.arena import Lifetime, plan_arena
 from nnfw.backend.cache import WeightCache
 from nnfw.backend.opencl.device import Device
-from nnfw.backend.opencl.driver import cl
+from nnfw.backend.opencl.loader import cl
 from nnfw.backend.tensor import ITensor, ITensorBuilder
 from nnfw.backend.views import View
 from nnfw.errors import BackendError
