@@ -1,7 +1,10 @@
 /* The entry point that runs many kernels in one launch, as steps.
 
    The launch has no more work-groups than the device keeps running at once. They stay for all the
-   steps, and count the steps they finish in `arrivals`. That costs far less than a launch for each.
+   steps, and count the phases they finish in `arrivals`. That costs far less than a launch for each.
+
+   Steps in a row that do not depend on each other form a phase. Its work-groups are numbered through
+   all its steps and dealt out in turn, so small steps run side by side.
 
    A step in the table is a Header and then its arguments. A pointer takes two words there: an
    offset, and the number of a buffer.
@@ -10,11 +13,12 @@
    -D WORDS         the most 32-bit words that a table may have
    -D EACH_BUFFER   applies a macro to the number of each buffer */
 
-/* Between two steps of one work-group each, a barrier is enough: the first is not `counted`, and
-   the second has no `awaited`. */
-typedef struct { int variant, groups, awaited, counted, words; } Header;
+/* The step has its phase's work-groups from `start` to `stop`, and may be its `last`. Between two
+   phases of one work-group each, a barrier is enough: the first is not `counted`, and the second
+   has no `awaited`. */
+typedef struct { int variant, start, stop, awaited, last, counted, words; } Header;
 
-#define HEADER_WORDS 5
+#define HEADER_WORDS 7
 #define WORD(index) words[index]
 #define POINTER(buffer, index) opaque(buffers[WORD(index + 1)] + WORD(index))
 #define PARAMETER(buffer) , global uchar *buffer_##buffer
@@ -54,16 +58,19 @@ ENTRY chain(int length, global const int *table, uint total,
   if (item == 0) { EACH_BUFFER(REMEMBER) }
   barrier(CLK_LOCAL_MEM_FENCE);
 
-  for (int position = 0; position < length;) {
+  for (int position = 0, turn = own; position < length;) {
     Header header = *(local Header *)(steps + position);
     local const int *words = steps + position + HEADER_WORDS;
-    for (int index = own; index < header.groups; index += residents) {
-      Group group = {index, (local uchar *)scratch, arrivals, index == own ? header.awaited : 0};
+    for (; turn < header.stop; turn += residents) {
+      uint awaited = turn == own ? header.awaited : 0;
+      Group group = {turn - header.start, (local uchar *)scratch, arrivals, awaited};
       switch (header.variant) { EACH_CALL(CASE) }
     }
-    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-    if (item == GROUP_SIZE - 1 && own < header.groups && header.counted) arrive(arrivals);
     position += HEADER_WORDS + header.words;
+    if (!header.last) continue;
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+    if (item == GROUP_SIZE - 1 && own < header.stop && header.counted) arrive(arrivals);
+    turn = own;
   }
   if (item == 0 && own == 0) {
     await_arrivals(arrivals, total);

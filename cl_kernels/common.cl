@@ -36,7 +36,7 @@ enum { SPLIT_TF32, TF32, HALVES, BYTES };
 typedef struct {
   int index;
   local uchar *scratch; /* whoever uses it ends with a barrier */
-  global uint *arrivals; /* in a chain: how many work-groups have finished their steps */
+  global uint *arrivals; /* in a chain: how many work-groups have finished their phases */
   uint awaited;          /* the count at which this step's inputs are ready, or 0 if they are */
 } Group;
 

@@ -10,7 +10,7 @@ from nnfw.backend.opencl.device import Device, Traits
 from nnfw.backend.opencl.launch import Call
 from nnfw.backend.opencl.programs import kernel_source
 
-_HEADER_WORDS = 5  # as in chain.cl
+_HEADER_WORDS = 7  # as in chain.cl
 _RESERVED_BYTES = 1024  # of local memory, for the driver and the list of buffers
 _CHAIN_BUFFERS = 12
 _CHAIN_VARIANTS = 24  # more take too long to build
@@ -81,14 +81,19 @@ def single(device: Device, call: Call) -> Dispatch:
 
 def _chain(device: Device, stretch: _Stretch) -> Dispatch:
     calls, variants, buffers = stretch.calls, sorted(stretch.variants), list(stretch.buffers)
-    widths = [min(call.groups, device.traits.residents) for call in calls]
+    phases = _phases(calls)
+    widths = [min(sum(call.groups for call in phase), device.traits.residents) for phase in phases]
     table: list[int] = []
     total = awaited = 0
-    for call, width, following in zip(calls, widths, [*widths[1:], 0], strict=True):
-        words, counted = call.words.copy(), (width, following) != (1, 1)
-        for position, handle in call.handles.items():
-            words[position] = buffers.index(handle.buffer)
-        table += [variants.index(call.text), call.groups, awaited, counted, len(words), *words]
+    for phase, width, following in zip(phases, widths, [*widths[1:], 0], strict=True):
+        start, counted = 0, (width, following) != (1, 1)
+        for call in phase:
+            words = call.words.copy()
+            for position, handle in call.handles.items():
+                words[position] = buffers.index(handle.buffer)
+            table += [variants.index(call.text), start, start + call.groups, awaited]
+            table += [call is phase[-1], counted, len(words), *words]
+            start += call.groups
         total += width * counted
         awaited = total * counted
     defines = {
@@ -100,6 +105,17 @@ def _chain(device: Device, stretch: _Stretch) -> Dispatch:
     unused = [np.uintp(0)] * (_CHAIN_BUFFERS - len(buffers))
     arguments = [np.int32(len(table)), steps, np.uint32(total), arrivals, *buffers, *unused]
     return _dispatch(device, "chain", calls, defines, arguments, max(widths))
+
+
+def _phases(calls: Iterable[Call]) -> list[list[Call]]:
+    """Cuts the calls wherever one must wait for an earlier one of its phase."""
+    phases: list[list[Call]] = []
+    for call in calls:
+        if phases and not any(call.access.conflicts(other.access) for other in phases[-1]):
+            phases[-1].append(call)
+        else:
+            phases.append([call])
+    return phases
 
 
 def _each(count: int) -> str:

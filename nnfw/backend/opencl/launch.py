@@ -7,7 +7,7 @@ import numpy as np
 
 from nnfw.backend.opencl.device import Traits
 from nnfw.backend.opencl.programs import enumerators
-from nnfw.backend.opencl.tensor import Handle
+from nnfw.backend.opencl.tensor import CLTensor, Handle
 
 
 class Fixed(NamedTuple):
@@ -43,11 +43,24 @@ class Launch:
     item_scratch: int = 0  # bytes of local memory for each work-item
 
 
+class Access(NamedTuple):
+    """The whole tensors in which an operation reads, and the one in which it writes."""
+
+    reads: list[CLTensor]
+    written: CLTensor
+
+    def conflicts(self, other: "Access") -> bool:
+        """Two may write in the same tensor, since each element is written once."""
+        pairs = [(self.written, x) for x in other.reads] + [(other.written, x) for x in self.reads]
+        pairs += [(self.written, other.written)] if self.written is not other.written else []
+        return any(y.overlaps(x) for y, x in pairs)
+
+
 class Call:
     """A Launch as OpenCL C. Calls with the same `text` share their code."""
 
-    def __init__(self, launch: Launch, traits: Traits) -> None:
-        self.kernel, self._specializes = launch.kernel, traits.specializes
+    def __init__(self, launch: Launch, access: Access, traits: Traits) -> None:
+        self.kernel, self.access, self._specializes = launch.kernel, access, traits.specializes
         self.groups = -(-launch.items // traits.group_size)
         self.scratch_bytes = launch.item_scratch * traits.group_size
         self.words: list[int] = []

@@ -83,6 +83,11 @@ class CLTensor(ICLTensor):
             raise BackendError("a tensor on a device must be mapped before the host can see it")
         return np.ndarray(self.shape, self.dtype, self._mapped, 0, self.strides)
 
+    def overlaps(self, other: "CLTensor") -> bool:
+        """Whether two dense tensors share memory."""
+        distance = other.handle.offset - self.handle.offset
+        return self.cl_buffer is other.cl_buffer and -other.total_size < distance < self.total_size
+
     def map(self, queue: Any, blocking: bool = True) -> None:
         last = sum((n - 1) * stride for n, stride in zip(self.shape, self.strides, strict=True))
         access, size = cl.map_flags.READ | cl.map_flags.WRITE, last + self.dtype.itemsize

@@ -1,12 +1,12 @@
 """Picks the kernel for each operation, and gives it its arguments."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from nnfw.backend.fusion import as_fused
 from nnfw.backend.opencl.arguments import Site
 from nnfw.backend.opencl.function import DeviceFunction, Resources, Work
-from nnfw.backend.opencl.launch import Call
+from nnfw.backend.opencl.launch import Access, Call
 from nnfw.backend.opencl.slices import Slices
 from nnfw.backend.opencl.stages import elementwise, layers, movement, reductions, tensor_cores
 from nnfw.backend.opencl.stages.table import KERNELS
@@ -14,7 +14,7 @@ from nnfw.backend.stage import IStage, IStageGenerator
 from nnfw.backend.tensor import ITensorRegistry
 from nnfw.backend.views import Views
 from nnfw.exec import IExecutionBuilder
-from nnfw.ir import Operation, ops
+from nnfw.ir import Operand, Operation, ops
 
 __all__ = ["CLStageGenerator", "elementwise", "layers", "movement", "reductions"]
 
@@ -38,13 +38,10 @@ class CLStageGenerator(IStageGenerator):
         self._resources, self._relaxed, self._slices = resources, relaxed, slices
 
     def generate(self, op: Operation[Any], views: Views) -> IStage:
-        parts = views.parts_to_copy(op) if isinstance(op.kind, ops.Concat) else []
-        copies = [(op.inputs.index(x), start) for x, start in parts if x.size]
-
         def configure(site: Site) -> Work:
             if op not in self._slices:
-                return self._work(op, copies, site)
-            return Work(slices=[self._work(each, copies, site) for each in self._slices[op]])
+                return self._work(op, op, views, site)
+            return Work(slices=[self._work(each, op, views, site) for each in self._slices[op]])
 
         return DeviceStage(configure, self._resources)
 
@@ -53,18 +50,31 @@ class CLStageGenerator(IStageGenerator):
         weights = head.inputs[1:] if isinstance(head.kind, ops.Weighted) else ()
         return isinstance(head.kind, _STRIDED) and all(x.constant for x in weights)
 
-    def _work(self, op: Operation[Any], copies: list[tuple[int, int]], site: Site) -> Work:
-        """`copies` are a concat's inputs that are not in place: their numbers and their starts."""
-        head = as_fused(op).layer
+    def _work(self, op: Operation[Any], whole: Operation[Any], views: Views, site: Site) -> Work:
+        """`op` is `whole`, or a slice of it."""
         if isinstance(op.kind, ops.Permute):
             return _permute(op, site)
+        head, inputs = as_fused(op).layer, [whole.inputs]
         if isinstance(op.kind, ops.Concat):
-            launches = [movement.concat_part(op, op.inputs[n], start, site) for n, start in copies]
+            parts = [(x, start) for x, start in views.parts_to_copy(whole) if x.size]
+            inputs = [(x,) for x, _ in parts]
+            launches = [
+                movement.concat_part(op, op.inputs[whole.inputs.index(x)], start, site)
+                for x, start in parts
+            ]
         elif site.traits.tensor_cores and tensor_cores.takes(head):
             launches = [tensor_cores.tensor_conv(op, self._relaxed, site)]
         else:
             launches = [KERNELS[type(head.kind)](op, site)]
-        return Work(calls=[Call(launch, site.traits) for launch in launches])
+        accesses = [_access(each, whole.output, views, site) for each in inputs]
+        return Work(
+            calls=[Call(*pair, site.traits) for pair in zip(launches, accesses, strict=True)]
+        )
+
+
+def _access(inputs: Iterable[Operand], output: Operand, views: Views, site: Site) -> Access:
+    reads = [site[views.locate(x).parent] for x in inputs if not x.constant]
+    return Access(reads, site[views.locate(output).parent])
 
 
 def _permute(op: Operation[ops.Permute], site: Site) -> Work:
