@@ -14,6 +14,7 @@
 #define FOR(index, count) _Pragma("unroll") for (int index = 0; index < (count); index++)
 #define ENTRY kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void
 #define MAX_RANK 6
+#define MAX_WALKED 8
 
 /* The host reads the values of all enumerators from this file. They count up from 0. */
 enum { FLOAT32, FLOAT16, BOOL, UINT8, INT8, UINT16, INT16, UINT32, INT32, INT64 };
@@ -70,18 +71,16 @@ INLINE int take_digit(int *number, Divisor divisor) {
   return whole - *number * divisor.value;
 }
 
-/* A loop nest over up to four tensors, with the innermost axis first. */
-typedef struct { Divisor size; int strides[4]; } Axis;
-typedef struct { int items, rank; Axis axes[MAX_RANK]; } Walk;
+/* A loop nest over several tensors, with the innermost axis first. */
+typedef struct { Divisor size; int strides[MAX_WALKED]; } Axis;
+typedef struct { int items, rank, tensors; Axis axes[MAX_RANK]; } Walk;
 
-INLINE int4 walk_offsets(Walk walk, int item) {
-  int4 offsets = 0;
-  FOR(i, MAX_RANK) {
-    Axis axis = walk.axes[i];
-    int4 strides = (int4)(axis.strides[0], axis.strides[1], axis.strides[2], axis.strides[3]);
-    if (i < walk.rank) offsets += take_digit(&item, axis.size) * strides;
+/* Adds an item's offset in each tensor to `offsets`. */
+INLINE void walk_to(Walk walk, int item, int offsets[]) {
+  FOR(i, MAX_RANK) if (i < walk.rank) {
+    int position = take_digit(&item, walk.axes[i].size);
+    FOR(t, walk.tensors) offsets[t] += position * walk.axes[i].strides[t];
   }
-  return offsets;
 }
 
 /* A window that slides over an NHWC image of `height` by `width` pixels. */

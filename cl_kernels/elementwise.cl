@@ -1,25 +1,45 @@
-/* Functions of one element or two, with broadcasting. A Walk's tensors are (y, a, b, the rest). */
+/* Functions of one element or two, with broadcasting. */
 
-/* One side of a function. If it `repeats`, one element serves the whole innermost axis. */
-typedef struct { Tensor tensor; int repeats; float factor; } Side;
+#define MAX_SIDES 6
+#define MAX_MEMBERS 8
 
-INLINE float4 load_side(Side side, int index, int count) {
-  float4 values = load_reals(side.tensor, index, side.repeats ? 1 : count);
-  return (side.repeats ? values.xxxx : values) * side.factor;
-}
+/* An input. If it `repeats`, one element serves the whole innermost axis. */
+typedef struct { Tensor tensor; int repeats; } Side;
 
-/* Floats and quantized numbers. The walk goes by quads, and its last offset is the position along
-   the innermost axis, which has `length` elements. A function of one element gets `b.factor`. */
-INLINE void map_reals(Group group, Walk walk, int length, int function, Side a, Side b,
-                      float factor, Bounds bounds, Tensor y) {
+/* function(a * a_factor, b * b_factor) * factor, rounded and clamped as for a tensor of `type`.
+   `a` and `b` count through a formula's sides, and then its members. A function of one element
+   gets `b_factor`. */
+typedef struct { int function, type, a, b; float a_factor, b_factor, factor; Bounds bounds; } Member;
+
+typedef struct {
+  int side_count, member_count;
+  Side sides[MAX_SIDES];
+  Member members[MAX_MEMBERS];
+} Formula;
+
+/* Floats and quantized numbers. The walk goes by quads. Its offsets are the position along the
+   innermost axis, which has `length` elements, then that in y, and then those in the sides. */
+INLINE void map_reals(Group group, Walk walk, int length, Formula formula, Tensor y) {
   int item = item_index(group);
-  int4 at = walk_offsets(walk, item);
+  int at[MAX_WALKED] = {0};
+  walk_to(walk, item, at);
   await_inputs(group);
   if (item >= walk.items) return;
-  int count = length - at.w;
-  float4 first = load_side(a, at.y, count);
-  float4 second = function < ADD ? (float4)b.factor : load_side(b, at.z, count);
-  store_reals(y, at.x, count, limit(y, real_function(function, first, second) * factor, bounds));
+  int count = length - at[0];
+  float4 values[MAX_SIDES + MAX_MEMBERS], value;
+  FOR(i, formula.side_count) {
+    Side side = formula.sides[i];
+    value = load_reals(side.tensor, at[2 + i], side.repeats ? 1 : count);
+    values[i] = side.repeats ? value.xxxx : value;
+  }
+  FOR(i, formula.member_count) {
+    Member m = formula.members[i];
+    float4 second = m.function < ADD ? (float4)m.b_factor : values[m.b] * m.b_factor;
+    value = real_function(m.function, values[m.a] * m.a_factor, second) * m.factor;
+    value = limit((Tensor){.type = m.type}, value, m.bounds);
+    values[formula.side_count + i] = m.type == FLOAT32 ? value : value + 0.0f; /* no integer is -0 */
+  }
+  store_reals(y, at[1], count, value);
 }
 
 INLINE long integer_power(ulong base, ulong exponent) {
@@ -62,14 +82,16 @@ INLINE long integer_function(int function, long a, long b) {
   }
 }
 
-/* Integers and truth values. The result wraps to `bits` before it is clamped. */
+/* Integers and truth values. The walk's tensors are (y, a, b). The result wraps to `bits` before it
+   is clamped. */
 INLINE void map_integers(Group group, Walk walk, int function, Tensor a, Tensor b, int bits,
                          long low, long high, Fault fault, Tensor y) {
   int item = item_index(group);
-  int4 at = walk_offsets(walk, item);
+  int at[MAX_WALKED] = {0};
+  walk_to(walk, item, at);
   await_inputs(group);
   if (item >= walk.items) return;
-  long first = load_integer(a, at.y), second = function < ADD ? 0 : load_integer(b, at.z);
+  long first = load_integer(a, at[1]), second = function < ADD ? 0 : load_integer(b, at[2]);
   bool divides = function == DIV || function == FLOOR_DIV || function == FLOOR_MOD;
   if ((divides && second == 0) || (function == POW && second < 0)) {
     report(fault);
@@ -79,7 +101,7 @@ INLINE void map_integers(Group group, Walk walk, int function, Tensor a, Tensor 
   ulong raised = (ulong)integer_function(function, first, second) << (64 - bits);
   bool is_signed = y.type == INT8 || y.type == INT16 || y.type == INT32 || y.type == INT64;
   long value = is_signed ? (long)raised >> (64 - bits) : (long)(raised >> (64 - bits));
-  store_integer(y, at.x, clamp(value, low, high));
+  store_integer(y, at[0], clamp(value, low, high));
 }
 
 /* Floats truncate to integers, and saturate at `low` and `high`. Integers wrap. */

@@ -14,20 +14,22 @@ INLINE void move(int width, global uchar *to, int to_index, global uchar *from, 
 /* The walk's tensors are (y, x). */
 INLINE void copy(Group group, Walk walk, int width, global uchar *x, global uchar *y) {
   int item = item_index(group);
-  int4 at = walk_offsets(walk, item);
+  int at[MAX_WALKED] = {0};
+  walk_to(walk, item, at);
   await_inputs(group);
-  if (item < walk.items) move(width, y, at.x, x, at.y);
+  if (item < walk.items) move(width, y, at[0], x, at[1]);
 }
 
 /* The walk's tensors are (y, condition, if_true, if_false). */
 INLINE void choose(Group group, Walk walk, int width, global uchar *condition,
                    global uchar *if_true, global uchar *if_false, global uchar *y) {
   int item = item_index(group);
-  int4 at = walk_offsets(walk, item);
+  int at[MAX_WALKED] = {0};
+  walk_to(walk, item, at);
   await_inputs(group);
   if (item >= walk.items) return;
-  if (condition[at.y]) move(width, y, at.x, if_true, at.z);
-  else move(width, y, at.x, if_false, at.w);
+  if (condition[at[1]]) move(width, y, at[0], if_true, at[2]);
+  else move(width, y, at[0], if_false, at[3]);
 }
 
 /* The innermost axis comes first. `size` is the result's, and `inside` the input's. */

@@ -13,6 +13,7 @@ from nnfw.backend.opencl.config import CLConfig
 from nnfw.backend.opencl.device import Device, open_device
 from nnfw.backend.opencl.driver import driver_errors
 from nnfw.backend.opencl.faults import Faults
+from nnfw.backend.opencl.formulas import fuse_formulas
 from nnfw.backend.opencl.function import Resources
 from nnfw.backend.opencl.halves import half_operands
 from nnfw.backend.opencl.slices import sliced_operations
@@ -73,6 +74,8 @@ class CLBackend(Backend):
             resources = Resources(device, self._constants, Faults(device), options.threads)
         relaxed = options.precision == "relaxed"
         fused = fuse_activations(fuse_epilogues(data, lambda layer: True))
+        if device.traits.specializes:  # each formula takes a program
+            fused = fuse_formulas(fused, device.traits)
         slices = sliced_operations(data, fused) if device.traits.overlaps else {}
         halves = half_operands(fused.graph) if relaxed and device.traits.halves else set()
         tensors = CLTensorBuilder(device, self._constants, halves)

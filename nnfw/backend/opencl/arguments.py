@@ -8,7 +8,7 @@ from typing import cast
 import numpy as np
 
 from nnfw.backend.host import HostTensor
-from nnfw.backend.opencl.device import Traits
+from nnfw.backend.opencl.device import MAX_RANK, Traits
 from nnfw.backend.opencl.faults import Faults
 from nnfw.backend.opencl.launch import Fixed, Hint, Struct
 from nnfw.backend.opencl.slices import Slice
@@ -17,7 +17,6 @@ from nnfw.backend.tensor import ITensorRegistry
 from nnfw.ir import ElementType, Operand, Shape, arithmetic, ops
 from nnfw.ir.window import Window
 
-MAX_RANK = 6
 UNROLLED_TAPS = 25
 
 Axis = tuple[int, Shape]  # a size, and each tensor's stride along it
@@ -108,15 +107,16 @@ def merged_axes(shape: Shape, *strides: Shape) -> list[Axis]:
     return axes or [(1, (1,) * len(strides))]
 
 
-def nest(type_name: str, sizes: Sequence[int], axes: list[Struct], traits: Traits) -> Struct:
+def nest(name: str, sizes: list[int], axes: list[Struct], traits: Traits, **more: Fixed) -> Struct:
     """A Walk or a Padding. Where all ranks share a program, the last axis fills the array."""
     filler = [] if traits.specializes else axes[-1:] * (MAX_RANK - len(axes))
-    return Struct(type_name, items=math.prod(sizes), rank=Hint(len(axes)), axes=axes + filler)
+    return Struct(name, items=math.prod(sizes), rank=Hint(len(axes)), axes=axes + filler, **more)
 
 
 def walk(axes: Sequence[Axis], traits: Traits) -> Struct:
     spelled = [Struct("Axis", size=divisor(size), strides=list(steps)) for size, steps in axes]
-    return nest("Walk", [size for size, _ in axes], spelled, traits)
+    sizes, tensors = [size for size, _ in axes], Fixed(len(axes[0][1]))
+    return nest("Walk", sizes, spelled, traits, tensors=tensors)
 
 
 def window(geometry: Window, image: Shape, unroll: bool = False) -> Struct:

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from nnfw.backend.base import IConfig
-from nnfw.backend.opencl.arguments import MAX_RANK, merged_axes
-from nnfw.backend.opencl.device import Traits
+from nnfw.backend.opencl.arguments import merged_axes
+from nnfw.backend.opencl.device import MAX_RANK, Traits
 from nnfw.backend.opencl.programs import enumerators
 from nnfw.backend.opencl.stages.elementwise import broadcast_axes
 from nnfw.backend.opencl.stages.movement import padded_axes

@@ -17,6 +17,7 @@ from nnfw.errors import BackendError
 _log = logging.getLogger("nnfw")
 _opening = threading.Lock()
 
+MAX_RANK = 6  # as in common.cl
 ITEM_SCRATCH = 32  # the most local memory that a portable kernel takes for each work-item
 _LARGEST_BUFFER = 2**31 - 2**16  # kernels index with 32-bit integers
 

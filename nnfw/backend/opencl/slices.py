@@ -8,6 +8,7 @@ from typing import Any
 
 from nnfw.backend.context import ContextData
 from nnfw.backend.fusion import Fused, as_fused
+from nnfw.backend.opencl.formulas import Formula
 from nnfw.ir import Operand, Operation, ops
 
 _SLICE_BYTES = 1 << 22  # of the input, at least
@@ -15,7 +16,7 @@ _MOST_SLICES = 4
 _TRAFFIC = 40  # kernels read and write about this many bytes in the time that one is uploaded
 
 _WITHIN_IMAGES = ops.Conv | ops.Depthwise | ops.Pool | ops.Resize | ops.Pad | ops.Concat
-_ELEMENTWISE = ops.Unary | ops.Clip | ops.Convert | ops.Cast | ops.Lookup | ops.Binary
+_ELEMENTWISE = ops.Unary | ops.Clip | ops.Convert | ops.Cast | ops.Lookup | ops.Binary | Formula
 
 Slices = dict[Operation[Any], list[Operation[Any]]]
 
@@ -83,4 +84,6 @@ def _cut(op: Operation[Any], cut: Callable[[Operand], Operand]) -> Operation[Any
     kind = op.kind
     if isinstance(kind, Fused):
         kind = replace(kind, **{name: _cut(x, cut) for name, x in vars(kind).items() if x})
+    elif isinstance(kind, Formula):
+        kind = Formula(tuple(_cut(member, cut) for member in kind.members))
     return Operation(kind, tuple(map(cut, op.inputs)), tuple(map(cut, op.outputs)), op.sources)

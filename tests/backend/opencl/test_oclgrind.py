@@ -13,7 +13,7 @@ import pytest
 
 from nnfw.ir import ops
 from tests.support.cases import CASES
-from tests.support.opencl import assert_runs_on_opencl, graph_of
+from tests.support.opencl import assert_runs_on_opencl, function_tree, graph_of
 from tests.support.small_network import small_network
 
 MOST_WORK = 12_000
@@ -69,6 +69,11 @@ def test_simulated_kernel(rng, simulated, name, dtype):
 def test_simulated_integers(rng, simulated, dtype):
     sides = np.empty((3, 7), dtype), np.empty((3, 1), dtype)
     assert_runs_on_opencl(rng, graph_of(ops.Binary("mul"), *sides))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.uint8])
+def test_simulated_formula(rng, simulated, dtype):
+    assert_runs_on_opencl(rng, function_tree(rng, 5, dtype))
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.int8])

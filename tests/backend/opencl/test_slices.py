@@ -55,15 +55,15 @@ def test_slices_end_where_images_meet(rng, sliced, mixer):
 @pytest.mark.parametrize("executor", ["linear", "parallel"])
 def test_slices_end_where_another_backend_runs(rng, sliced, executor):
     m, shape = ModelWriter(), (4, 5, 5, 4)
-    x = y = m.input(shape)
-    for name in ("NEG", "EXP", "SIN"):
-        y = m.op(name, [y], m.tensor(shape))
+    window = {"filter_height": 2, "filter_width": 2, "stride_h": 1, "stride_w": 1}
+
+    def pooled(x):
+        return m.op("AVERAGE_POOL_2D", [x], m.tensor(shape), "Pool2DOptions", **window)
+
+    y = pooled(pooled(pooled(x := m.input(shape))))
     aside = m.op("ABS", [x], m.tensor(shape))
-    for name in ("COS", "NEG"):
-        y = m.op(name, [y], m.tensor(shape))
-    options = {"op_backends": {"ABS": "cpu"}, "executor": executor}
-    session = nnfw.Session(m.finish(y, aside), ["opencl"], **options)
-    values = random_array(rng, shape)
-    assert_close(session.run(values)[0], -np.cos(np.sin(np.exp(-values))))
+    model, values = m.finish(pooled(pooled(y)), aside), random_array(rng, shape)
+    session = nnfw.Session(model, ["opencl"], op_backends={"ABS": "cpu"}, executor=executor)
+    assert_close(session.run(values)[0], nnfw.Session(model).run(values)[0])
     assert sliced == [4]
-    assert sum(row.kernel == "map_reals" for row in session.profile(values, runs=1)) == 5
+    assert sum(row.kernel == "pool" for row in session.profile(values, runs=1)) == 5

@@ -5,6 +5,8 @@ from typing import Any
 
 from nnfw.backend.fusion import as_fused
 from nnfw.backend.opencl.arguments import Site
+from nnfw.backend.opencl.device import MAX_RANK
+from nnfw.backend.opencl.formulas import maps_reals
 from nnfw.backend.opencl.function import DeviceFunction, Resources, Work
 from nnfw.backend.opencl.launch import Access, Call
 from nnfw.backend.opencl.slices import Slices
@@ -46,6 +48,8 @@ class CLStageGenerator(IStageGenerator):
         return DeviceStage(configure, self._resources)
 
     def takes_strides(self, op: Operation[Any]) -> bool:
+        if maps_reals(op):
+            return op.output.rank < MAX_RANK  # a stride may take an axis more
         head = as_fused(op).layer
         weights = head.inputs[1:] if isinstance(head.kind, ops.Weighted) else ()
         return isinstance(head.kind, _STRIDED) and all(x.constant for x in weights)

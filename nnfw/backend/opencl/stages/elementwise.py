@@ -7,63 +7,84 @@ import numpy as np
 
 from nnfw.backend.opencl import arguments as args
 from nnfw.backend.opencl.arguments import Axis, Site
-from nnfw.backend.opencl.launch import Argument, Hint, Launch, Struct
+from nnfw.backend.opencl.formulas import Formula, maps_reals, members
+from nnfw.backend.opencl.launch import Argument, Fixed, Hint, Launch, Struct
 from nnfw.backend.opencl.stages.table import configures
 from nnfw.errors import InputError
 from nnfw.ir import ElementType, Operand, Operation, Shape, arithmetic, ops
 from nnfw.ir.operand import dense_strides
 
 
-def broadcast_axes(result: Operand, inputs: Sequence[Operand]) -> list[Axis]:
+def broadcast_axes(
+    result: Operand, inputs: Sequence[Operand], site: Site | None = None
+) -> list[Axis]:
+    """Strides are in elements, the result's first. Without a site, all tensors are dense."""
+
     def strides(x: Operand) -> Shape:
-        shape = (1,) * (result.rank - x.rank) + x.shape
-        return tuple(step * (n > 1) for n, step in zip(shape, dense_strides(shape), strict=True))
+        steps = [n // x.dtype.itemsize for n in site[x].strides] if site else dense_strides(x.shape)
+        moving = (step * (size > 1) for size, step in zip(x.shape, steps, strict=True))
+        return (0,) * (result.rank - x.rank) + tuple(moving)
 
     return args.merged_axes(result.shape, *map(strides, (result, *inputs)))
 
 
-@configures(ops.Unary, ops.Clip, ops.Binary, ops.Convert)
+@configures(Formula, ops.Unary, ops.Clip, ops.Binary, ops.Convert)
 def elementwise(op: Operation[Any], site: Site) -> Launch:
-    function = getattr(op.kind, "function", "identity")
-    clamp = getattr(op.kind, "clamp", ops.NO_CLAMP)
-    real = any(x.dtype.kind == "f" or x.quant for x in op.operands)
-    exact = op.input.dtype.kind != "f" and (not real or isinstance(op.kind, ops.Clip))
-    return (_map_integers if exact else _map_reals)(op, site, function, clamp)
+    return (_map_reals if maps_reals(op) else _map_integers)(op, site)
 
 
-def _factors(op: Operation[Any]) -> tuple[Any, Any, Any]:
-    """Those of the first side, the second side and the result."""
+def _function_and_clamp(op: Operation[Any]) -> tuple[str, ops.Clamp]:
+    return getattr(op.kind, "function", "identity"), getattr(op.kind, "clamp", ops.NO_CLAMP)
+
+
+def _member(op: Operation[Any], values: list[Operand]) -> Struct:
     match op.kind:
         case ops.Binary():
-            return arithmetic.binary_factors(op)
+            factors: tuple[Any, ...] = arithmetic.binary_factors(op)
         case ops.Unary(alpha=alpha):
-            return op.input.type.scale, float(alpha), 1 / op.output.type.scale
+            factors = op.input.type.scale, float(alpha), 1 / op.output.type.scale
         case _:
-            return arithmetic.ratio(op.input.type, op.output.type), 1.0, 1.0
-
-
-def _map_reals(op: Operation[Any], site: Site, function: str, clamp: ops.Clamp) -> Launch:
-    sides, y = (op.input, op.inputs[-1]), op.output
-    (length, steps), *outer = broadcast_axes(y, sides)
-    axes = [(args.ceil_div(length, 4), (*(4 * step for step in steps), 4))]
-    axes += [(size, (*strides, 0)) for size, strides in outer]
-    *factors, last_factor = _factors(op)
-    a, b = (
-        Struct(
-            "Side",
-            tensor=args.tensor(site[x], length if step else 1),
-            repeats=Hint(not step),
-            factor=f,
-        )
-        for x, step, f in zip(sides, steps[1:], factors, strict=True)
+            factors = arithmetic.ratio(op.input.type, op.output.type), 1.0, 1.0
+    function, clamp = _function_and_clamp(op)
+    return Struct(
+        "Member",
+        function=Hint(function),
+        type=Hint(op.output.dtype.name),
+        a=Fixed(values.index(op.input)),
+        b=Fixed(values.index(op.inputs[-1])),
+        **dict(zip(("a_factor", "b_factor", "factor"), factors, strict=True)),
+        bounds=args.bounds(op.output.type, clamp),
     )
-    arguments: list[Argument] = [args.walk(axes, site.traits), length, Hint(function), a, b]
-    arguments += [last_factor, args.bounds(y.type, clamp), args.tensor(site[y], length)]
+
+
+def _map_reals(op: Operation[Any], site: Site) -> Launch:
+    inputs, y = list(dict.fromkeys(op.inputs)), op.output
+    (length, steps), *outer = broadcast_axes(y, inputs, site)
+    if max(steps) > 1:  # one channel of a wider tensor
+        (length, steps), outer = (1, (1,) * len(steps)), [(length, steps), *outer]
+    axes = [(args.ceil_div(length, 4), (4, *(4 * step for step in steps)))]
+    axes += [(size, (0, *strides)) for size, strides in outer]
+    values = inputs + [member.output for member in members(op)]
+    formula = Struct(
+        "Formula",
+        side_count=Fixed(len(inputs)),
+        member_count=Fixed(len(members(op))),
+        sides=[
+            Struct(
+                "Side", tensor=args.tensor(site[x], length if step else 1), repeats=Hint(not step)
+            )
+            for x, step in zip(inputs, steps[1:], strict=True)
+        ],
+        members=[_member(member, values) for member in members(op)],
+    )
+    arguments: list[Argument] = [args.walk(axes, site.traits), length, formula]
+    arguments.append(args.tensor(site[y], length))
     return Launch("map_reals", y.size // length * axes[0][0], arguments)
 
 
-def _map_integers(op: Operation[Any], site: Site, function: str, clamp: ops.Clamp) -> Launch:
+def _map_integers(op: Operation[Any], site: Site) -> Launch:
     sides, y = (op.input, op.inputs[-1]), op.output
+    function, clamp = _function_and_clamp(op)
     problem = None
     if function in ("div", "floor_div", "floor_mod"):
         problem = InputError(f"{op} divides an integer by zero")
