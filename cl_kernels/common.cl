@@ -73,13 +73,13 @@ INLINE int take_digit(int *number, Divisor divisor) {
 
 /* A loop nest over several tensors, with the innermost axis first. */
 typedef struct { Divisor size; int strides[MAX_WALKED]; } Axis;
-typedef struct { int items, rank, tensors; Axis axes[MAX_RANK]; } Walk;
+typedef struct { int items, rank; Axis axes[MAX_RANK]; } Walk;
 
-/* Adds an item's offset in each tensor to `offsets`. */
-INLINE void walk_to(Walk walk, int item, int offsets[]) {
+/* Adds an item's offset in each of the `tensors` to `offsets`. */
+INLINE void walk_to(Walk walk, int item, int tensors, int offsets[]) {
   FOR(i, MAX_RANK) if (i < walk.rank) {
     int position = take_digit(&item, walk.axes[i].size);
-    FOR(t, walk.tensors) offsets[t] += position * walk.axes[i].strides[t];
+    FOR(t, tensors) offsets[t] += position * walk.axes[i].strides[t];
   }
 }
 

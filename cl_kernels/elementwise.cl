@@ -11,33 +11,29 @@ typedef struct { Tensor tensor; int repeats; } Side;
    gets `b_factor`. */
 typedef struct { int function, type, a, b; float a_factor, b_factor, factor; Bounds bounds; } Member;
 
-typedef struct {
-  int side_count, member_count;
-  Side sides[MAX_SIDES];
-  Member members[MAX_MEMBERS];
-} Formula;
+typedef struct { Side sides[MAX_SIDES]; Member members[MAX_MEMBERS]; } Formula;
 
 /* Floats and quantized numbers. The walk goes by quads. Its offsets are the position along the
    innermost axis, which has `length` elements, then that in y, and then those in the sides. */
-INLINE void map_reals(Group group, Walk walk, int length, Formula formula, Tensor y) {
-  int item = item_index(group);
-  int at[MAX_WALKED] = {0};
-  walk_to(walk, item, at);
+INLINE void map_reals(Group group, Walk walk, int length, int sides, int members, Formula formula,
+                      Tensor y) {
+  int item = item_index(group), at[2 + MAX_SIDES] = {0};
+  walk_to(walk, item, 2 + sides, at);
   await_inputs(group);
   if (item >= walk.items) return;
   int count = length - at[0];
   float4 values[MAX_SIDES + MAX_MEMBERS], value;
-  FOR(i, formula.side_count) {
+  FOR(i, sides) {
     Side side = formula.sides[i];
     value = load_reals(side.tensor, at[2 + i], side.repeats ? 1 : count);
     values[i] = side.repeats ? value.xxxx : value;
   }
-  FOR(i, formula.member_count) {
+  FOR(i, members) {
     Member m = formula.members[i];
     float4 second = m.function < ADD ? (float4)m.b_factor : values[m.b] * m.b_factor;
     value = real_function(m.function, values[m.a] * m.a_factor, second) * m.factor;
     value = limit((Tensor){.type = m.type}, value, m.bounds);
-    values[formula.side_count + i] = m.type == FLOAT32 ? value : value + 0.0f; /* no integer is -0 */
+    values[sides + i] = m.type == FLOAT32 ? value : value + 0.0f; /* no integer is -0 */
   }
   store_reals(y, at[1], count, value);
 }
@@ -86,9 +82,8 @@ INLINE long integer_function(int function, long a, long b) {
    is clamped. */
 INLINE void map_integers(Group group, Walk walk, int function, Tensor a, Tensor b, int bits,
                          long low, long high, Fault fault, Tensor y) {
-  int item = item_index(group);
-  int at[MAX_WALKED] = {0};
-  walk_to(walk, item, at);
+  int item = item_index(group), at[3] = {0};
+  walk_to(walk, item, 3, at);
   await_inputs(group);
   if (item >= walk.items) return;
   long first = load_integer(a, at[1]), second = function < ADD ? 0 : load_integer(b, at[2]);

@@ -84,7 +84,7 @@ INLINE Terms load_terms(Epilogue e, int channel, int count) {
 /* Apart from `finish`, so that a kernel can issue all its loads before its first store. */
 INLINE int4 fetch_residual(Epilogue e, int pixel, int channel, int count) {
   Tensor t = e.residual.tensor;
-  count = min(count, e.residual.channels - channel);
+  count = e.residual.channels ? min(count, e.residual.channels - channel) : 0;
   return count > 0 ? fetch_quad(t, pixel * t.stride + channel, count) : (int4)0;
 }
 

@@ -13,9 +13,8 @@ INLINE void move(int width, global uchar *to, int to_index, global uchar *from, 
 
 /* The walk's tensors are (y, x). */
 INLINE void copy(Group group, Walk walk, int width, global uchar *x, global uchar *y) {
-  int item = item_index(group);
-  int at[MAX_WALKED] = {0};
-  walk_to(walk, item, at);
+  int item = item_index(group), at[2] = {0};
+  walk_to(walk, item, 2, at);
   await_inputs(group);
   if (item < walk.items) move(width, y, at[0], x, at[1]);
 }
@@ -23,9 +22,8 @@ INLINE void copy(Group group, Walk walk, int width, global uchar *x, global ucha
 /* The walk's tensors are (y, condition, if_true, if_false). */
 INLINE void choose(Group group, Walk walk, int width, global uchar *condition,
                    global uchar *if_true, global uchar *if_false, global uchar *y) {
-  int item = item_index(group);
-  int at[MAX_WALKED] = {0};
-  walk_to(walk, item, at);
+  int item = item_index(group), at[4] = {0};
+  walk_to(walk, item, 4, at);
   await_inputs(group);
   if (item >= walk.items) return;
   if (condition[at[1]]) move(width, y, at[0], if_true, at[2]);

@@ -10,7 +10,7 @@
 #if PTX
 #define WARP 32
 #define MAX_FRAGMENTS 4
-#define MAX_BATCH 8
+#define MAX_BATCH 4
 
 /* All literal. */
 typedef struct {

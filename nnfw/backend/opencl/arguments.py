@@ -107,16 +107,15 @@ def merged_axes(shape: Shape, *strides: Shape) -> list[Axis]:
     return axes or [(1, (1,) * len(strides))]
 
 
-def nest(name: str, sizes: list[int], axes: list[Struct], traits: Traits, **more: Fixed) -> Struct:
+def nest(name: str, sizes: list[int], axes: list[Struct], traits: Traits) -> Struct:
     """A Walk or a Padding. Where all ranks share a program, the last axis fills the array."""
     filler = [] if traits.specializes else axes[-1:] * (MAX_RANK - len(axes))
-    return Struct(name, items=math.prod(sizes), rank=Hint(len(axes)), axes=axes + filler, **more)
+    return Struct(name, items=math.prod(sizes), rank=Hint(len(axes)), axes=axes + filler)
 
 
 def walk(axes: Sequence[Axis], traits: Traits) -> Struct:
     spelled = [Struct("Axis", size=divisor(size), strides=list(steps)) for size, steps in axes]
-    sizes, tensors = [size for size, _ in axes], Fixed(len(axes[0][1]))
-    return nest("Walk", sizes, spelled, traits, tensors=tensors)
+    return nest("Walk", [size for size, _ in axes], spelled, traits)
 
 
 def window(geometry: Window, image: Shape, unroll: bool = False) -> Struct:

@@ -97,7 +97,9 @@ def _chain(device: Device, stretch: _Stretch) -> Dispatch:
         total += width * counted
         awaited = total * counted
     defines = {
-        "EACH_CALL(apply)": " ".join(f"apply({n}, {text})" for n, text in enumerate(variants)),
+        "EACH_CALL(apply)": " ".join(
+            f"apply({n}, {_without_unused_options(text, calls)})" for n, text in enumerate(variants)
+        ),
         "WORDS": stretch.room(device.traits),
         "EACH_BUFFER(apply)": _each(_CHAIN_BUFFERS),
     }
@@ -116,6 +118,14 @@ def _phases(calls: Iterable[Call]) -> list[list[Call]]:
         else:
             phases.append([call])
     return phases
+
+
+def _without_unused_options(text: str, calls: Iterable[Call]) -> str:
+    alike = [call for call in calls if call.text == text]
+    for position in alike[0].options:
+        if not any(call.words[position] for call in alike):
+            text = text.replace(f"WORD({position})", "0")
+    return text
 
 
 def _each(count: int) -> str:

@@ -22,6 +22,12 @@ class Hint(NamedTuple):
     value: int | str
 
 
+class Option(NamedTuple):
+    """An integer whose 0 turns code off. A chain leaves that code out where no step needs it."""
+
+    value: int
+
+
 class Struct:
     """A value of one of the kernels' struct types."""
 
@@ -30,7 +36,7 @@ class Struct:
 
 
 # np.int64 stands for `long`, and a list for an array inside a struct.
-Argument = int | float | np.int64 | np.float32 | Fixed | Hint | Handle | Struct | list[Any]
+Argument = int | float | np.int64 | np.float32 | Fixed | Hint | Option | Handle | Struct | list[Any]
 
 
 @dataclass
@@ -65,6 +71,7 @@ class Call:
         self.scratch_bytes = launch.item_scratch * traits.group_size
         self.words: list[int] = []
         self.handles: dict[int, Handle] = {}  # by the position of the word for their buffer
+        self.options: list[int] = []  # the positions of their words
         self.text = f"{launch.kernel}(group, {', '.join(map(self._spell, launch.arguments))})"
 
     def _spell(self, argument: Argument) -> str:
@@ -73,6 +80,9 @@ class Call:
                 number = enumerators()[value] if isinstance(value, str) else int(value)
                 literal = self._specializes or isinstance(argument, Fixed)
                 return str(number) if literal else self._word(number)
+            case Option(value):
+                self.options.append(len(self.words))
+                return self._word(value)
             case Struct():
                 fields = (f".{name} = {self._spell(x)}" for name, x in argument.fields.items())
                 return f"(({argument.type_name}){{{', '.join(fields)}}})"

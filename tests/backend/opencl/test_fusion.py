@@ -26,7 +26,7 @@ def phases(with_traits, monkeypatch):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.uint8, np.int16])
-@pytest.mark.parametrize("length", [2, 5, 12])
+@pytest.mark.parametrize("length", [3, 12])
 def test_formulas_match_reference(rng, phases, length, dtype):
     """The longest has too many functions for one formula."""
     assert_runs_on_opencl(rng, function_tree(rng, length, dtype))

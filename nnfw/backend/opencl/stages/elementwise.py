@@ -67,8 +67,6 @@ def _map_reals(op: Operation[Any], site: Site) -> Launch:
     values = inputs + [member.output for member in members(op)]
     formula = Struct(
         "Formula",
-        side_count=Fixed(len(inputs)),
-        member_count=Fixed(len(members(op))),
         sides=[
             Struct(
                 "Side", tensor=args.tensor(site[x], length if step else 1), repeats=Hint(not step)
@@ -77,8 +75,13 @@ def _map_reals(op: Operation[Any], site: Site) -> Launch:
         ],
         members=[_member(member, values) for member in members(op)],
     )
-    arguments: list[Argument] = [args.walk(axes, site.traits), length, formula]
-    arguments.append(args.tensor(site[y], length))
+    arguments: list[Argument] = [args.walk(axes, site.traits), length]
+    arguments += [
+        Fixed(len(inputs)),
+        Fixed(len(members(op))),
+        formula,
+        args.tensor(site[y], length),
+    ]
     return Launch("map_reals", y.size // length * axes[0][0], arguments)
 
 

@@ -10,7 +10,7 @@ from nnfw.backend.fusion import Fused, as_fused
 from nnfw.backend.opencl import arguments as args
 from nnfw.backend.opencl.activations import Activated
 from nnfw.backend.opencl.arguments import Site
-from nnfw.backend.opencl.launch import Fixed, Struct
+from nnfw.backend.opencl.launch import Fixed, Option, Struct
 from nnfw.backend.opencl.tensor import CLTensor
 from nnfw.ir import Array, Operation, arithmetic, ops
 
@@ -79,7 +79,7 @@ def _activation(op: Operation[Any], site: Site) -> Struct:
         "Tensor", data=table.handle, type=Fixed("uint8"), zero=op.output.type.zero_point
     )
     zero = last.input.type.zero_point if last else 0
-    return Struct("Activation", tabled=bool(last), zero=zero, table=entries)
+    return Struct("Activation", tabled=Option(bool(last)), zero=zero, table=entries)
 
 
 def _residual(op: Operation[Any], fused: Fused, site: Site, run: int) -> Struct:
@@ -92,7 +92,7 @@ def _residual(op: Operation[Any], fused: Fused, site: Site, run: int) -> Struct:
     return Struct(
         "Residual",
         tensor=_result(site[other], math.gcd(run, channels)),
-        channels=channels,
+        channels=Option(channels),
         own_bounds=args.bounds(own.type, getattr(fused.layer.kind, "clamp", ops.NO_CLAMP)),
         own_factor=factors[0],
         factor=factors[1],

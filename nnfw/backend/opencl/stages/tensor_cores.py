@@ -9,7 +9,7 @@ import numpy as np
 from nnfw.backend.fusion import as_fused
 from nnfw.backend.opencl import arguments as args
 from nnfw.backend.opencl.arguments import Site, ceil_div, divisor
-from nnfw.backend.opencl.launch import Argument, Fixed, Launch, Struct
+from nnfw.backend.opencl.launch import Argument, Fixed, Launch, Option, Struct
 from nnfw.backend.opencl.stages.epilogue import epilogue, weight_zeros
 from nnfw.backend.opencl.stages.layers import as_convolution
 from nnfw.backend.opencl.stages.tiles import CHUNK_BYTES, FRAGMENT, Problem, choose_tile
@@ -112,7 +112,7 @@ def tensor_conv(op: Operation[Any], relaxed: bool, site: Site) -> Launch:
         pixels=problem.pixels,
         channels=channels,
         runs=runs,
-        part_bits=tile.parts.bit_length() - 1,
+        part_bits=Option(tile.parts.bit_length() - 1),
         column_bits=tile.across.bit_length() - 1,
         group_columns=divisor(group_columns),
         width=divisor(width),
