@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from nnfw import frontend
+from nnfw.backend.manager import drivers_starting
 from nnfw.compiler.custom import CustomOp
 from nnfw.compiler.fragment import Fragment
 from nnfw.errors import InputError, memory_errors
@@ -39,7 +40,8 @@ class Session(Function):
             backends, op_backends, threads, precision, executor, device, input_shapes, custom_ops
         )
         self._source = frontend.durable(model)
-        self.model = frontend.load(self._source)
+        with drivers_starting(given.preferences, device):
+            self.model = frontend.load(self._source)
         self._options = options = given.over(self.model.defaults)
         self._shapes = options.shapes(self.model)
         self._signatures: dict[str | None, SignatureFunction] = {}

@@ -1,13 +1,15 @@
 """Finds and starts backends by name."""
 
 import importlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from nnfw.backend.base import Backend, BackendOptions
 from nnfw.errors import BackendError
 
 Factory = Callable[[BackendOptions], Backend]
+Block = AbstractContextManager[None]
 
 PLUGIN_GROUP = "nnfw.backends"
 """The entry points of this group are the factories of separately installed backends."""
@@ -31,6 +33,14 @@ class BackendManager:
         if name not in self._backends:
             self._backends[name] = _start(name, self.options)
         return self._backends[name]
+
+
+def drivers_starting(names: Sequence[str], device: int | str | None) -> Block:
+    """A GPU takes longer to open than a model to load, so another thread does it in the block."""
+    if "opencl" not in names:
+        return nullcontext()
+    opening: Block = importlib.import_module(BUILT_IN["opencl"]).opening(device)
+    return opening
 
 
 def backend_names() -> list[str]:

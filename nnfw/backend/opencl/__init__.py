@@ -10,7 +10,7 @@ from nnfw.backend.context import BackendContext, ContextData
 from nnfw.backend.fusion import fuse_epilogues
 from nnfw.backend.opencl.activations import fuse_activations
 from nnfw.backend.opencl.config import CLConfig
-from nnfw.backend.opencl.device import Device, open_device
+from nnfw.backend.opencl.device import Device, open_device, opening
 from nnfw.backend.opencl.driver import driver_errors
 from nnfw.backend.opencl.faults import Faults
 from nnfw.backend.opencl.formulas import fuse_formulas
@@ -24,7 +24,7 @@ from nnfw.backend.views import Views
 from nnfw.exec import FunctionSequence
 from nnfw.ir import Operand, ops
 
-__all__ = ["ICLTensor", "create"]
+__all__ = ["ICLTensor", "create", "opening"]
 
 
 class CLContext(BackendContext):

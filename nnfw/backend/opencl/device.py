@@ -3,6 +3,7 @@
 import functools
 import logging
 import threading
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from nnfw._kernels import opencl as native
 from nnfw.backend.opencl.driver import driver_errors, find_device, owned
-from nnfw.backend.opencl.loader import cl, function_address
+from nnfw.backend.opencl.loader import cl, function_address, meanwhile, new_context
 from nnfw.backend.opencl.programs import Programs, kernel_source
 from nnfw.errors import BackendError
 
@@ -56,7 +57,7 @@ class Device:
 
     def __init__(self, handle: Any) -> None:
         self.name: str = handle.name
-        self.context = cl.Context([handle])
+        self.context = new_context(handle)
         self.queue = cl.CommandQueue(self.context)
         self.native_queue = native.Queue(self.queue, function_address)
         self.programs = Programs(self.context, handle)
@@ -132,6 +133,16 @@ class Device:
 def open_device(wanted: int | str | None) -> Device:
     with driver_errors(), _opening:
         return owned(_open(find_device(wanted)))
+
+
+def opening(wanted: int | str | None) -> AbstractContextManager[None]:
+    """Opens the device while the block runs. If that fails, `open_device` will say why."""
+
+    def attempt() -> None:
+        with suppress(BackendError):
+            open_device(wanted)
+
+    return meanwhile(attempt)
 
 
 _open = functools.cache(Device)

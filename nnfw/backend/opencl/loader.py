@@ -1,9 +1,9 @@
-"""Imports pyopencl, and meanwhile has its loader start the drivers. Each takes about 0.1 s."""
+"""Imports pyopencl. The slow calls that start a driver go through ctypes, to release the GIL."""
 
 import ctypes
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.machinery import PathFinder
 from importlib.util import find_spec
@@ -11,7 +11,7 @@ from typing import Any
 
 from nnfw.errors import BackendError
 
-__all__ = ["cl", "function_address"]
+__all__ = ["cl", "function_address", "meanwhile", "new_context"]
 
 
 def _extension() -> ctypes.CDLL:
@@ -34,11 +34,21 @@ def function_address(name: str) -> int | None:
     return ctypes.cast(_function(name), ctypes.c_void_p).value
 
 
+def new_context(device: Any) -> Any:
+    """A cl.Context, which takes a GPU's driver another 0.1 s."""
+    create, status = _function("clCreateContext"), ctypes.c_int()
+    create.restype = ctypes.c_void_p
+    devices = ctypes.byref(ctypes.c_void_p(device.int_ptr))
+    address = create(None, 1, devices, None, None, ctypes.byref(status))
+    if status.value:
+        raise BackendError(f"the OpenCL driver cannot open {device.name}: error {status.value}")
+    return cl.Context.from_int_ptr(address, retain=False)
+
+
 @contextmanager
-def _drivers_starting() -> Iterator[None]:
-    """They start at the first call. Unlike pyopencl, ctypes releases the GIL for it."""
-    arguments = (0, None, ctypes.byref(ctypes.c_uint()))
-    thread = threading.Thread(target=_function("clGetPlatformIDs"), args=arguments)
+def meanwhile(function: Callable[..., object], *arguments: object) -> Iterator[None]:
+    """Another thread calls the function while the block runs."""
+    thread = threading.Thread(target=function, args=arguments)
     thread.start()
     try:
         yield
@@ -48,7 +58,8 @@ def _drivers_starting() -> Iterator[None]:
 
 try:
     _EXTENSION = _extension()
-    with _drivers_starting():
+    # The drivers start at the first call, which takes as long as the import.
+    with meanwhile(_function("clGetPlatformIDs"), 0, None, ctypes.byref(ctypes.c_uint())):
         import pyopencl as cl
 except (ImportError, OSError) as error:
     raise BackendError(
