@@ -19,6 +19,7 @@ typedef struct {
   int runs;       /* runs in a batch, which a warp loads whole before it multiplies */
   int piece;      /* bytes of input in one load: 16, 4 or 1 */
   int pointwise;  /* the window is one tap, with no padding */
+  int grouped;    /* each bundle of channels reads its own part of a pixel */
   int correcting; /* the weights have zero points */
 } Tile;
 
@@ -28,6 +29,7 @@ typedef struct {
   Divisor group_columns;      /* work-groups across the channels */
   Divisor width, height;      /* of the result's images */
   Divisor tap_pieces, window_width;
+  Divisor bundle_channels;    /* if grouped */
 } Layout;
 
 /* ---- Arithmetic ---- */
@@ -144,11 +146,14 @@ INLINE void find_share(Group group, Tile tile, Layout layout, Window window, Ten
   if (item_index(group) < fragments * fragment_quads / 8)
     __asm__ volatile("prefetch.global.L2 [%0];" : : "l"(weights + item_index(group) * 128));
 
+  int bundle = tile.grouped ? min(share->channel, layout.channels - 1) : 0;
+  take_digit(&bundle, layout.bundle_channels);
   FOR(r, tile.rows) FOR(lower, 2) {
     int image = min(PIXEL(r, lower), layout.pixels - 1);
     int left = first_tap(window.across, take_digit(&image, layout.width));
     int top = first_tap(window.down, take_digit(&image, layout.height));
     int offset = ((image * window.height + top) * window.width + left) * x.stride;
+    offset += bundle * layout.tap_pieces.value * tile.piece;
     share->corners[r][lower] = (Corner){offset, top, left};
   }
 }

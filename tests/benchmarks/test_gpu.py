@@ -22,6 +22,10 @@ VISION_MODELS = """
     mp_face_detect_short_f16 mp_face_landmark_f16 mp_hand_landmark_lite_f16 mp_palm_detect_full_f16
     mp_pose_landmark_full_f16 mp_selfie_seg_f16 ssd_mobilenet_v1_coco_uint8
 """
+NETWORKS = [
+    *((name, batch) for name in ("mobilenet_v2", "resnet50") for batch in (1, 32)),
+    *((name, 1) for name in ("densenet121", "efficientnet_b0", "resnext50_32x4d")),
+]
 START = """
 import sys, time, numpy as np, nnfw
 start = time.perf_counter()
@@ -50,8 +54,7 @@ def test_beside_litert_gpu(race, rng, name):
 
 
 @pytest.mark.parametrize("precision", ["exact", "relaxed"])
-@pytest.mark.parametrize("batch", [1, 32])
-@pytest.mark.parametrize("name", ["mobilenet_v2", "resnet50"])
+@pytest.mark.parametrize(("name", "batch"), NETWORKS)
 def test_beside_pytorch(race, rng, name, batch, precision):
     pytest.importorskip("torchvision")
     from tests.support import torch_networks

@@ -57,6 +57,23 @@ def test_large_layers(rng, dtype, shape):
     assert_runs_on_opencl(rng, b.finish([x], [y]))
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.int8, np.uint8])
+@pytest.mark.parametrize(
+    ("groups", "depth", "channels"), [(12, 4, 4), (3, 16, 16), (2, 32, 64), (4, 3, 24), (3, 8, 8)]
+)
+def test_grouped_convolutions(rng, groups, depth, channels, dtype):
+    """Sizes are those of one group. Tensor cores take it alone, in a bundle, or not at all."""
+    for window in (SAME_3X3, Window()):
+        x, b = Operand(element_type(rng, dtype), (2, 15, 14, groups * depth)), Builder()
+        y = layer(rng, b, ops.Conv(window, groups), x, (groups * channels, *window.size, depth))
+        graph = b.finish([x], [y])
+        assert_runs_on_opencl(rng, graph)
+        if dtype == np.float32:
+            image = random_array(rng, x.shape)
+            (expected,), _ = run_graph(graph, [image], "reference")
+            assert_close(run_relaxed(graph, image)[0], expected, tolerance=RELAXED_TOLERANCE)
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.uint8])
 @pytest.mark.parametrize("name", ["conv", "depthwise", "fully_connected"])
 def test_weights_may_be_inputs(rng, name, dtype):

@@ -66,7 +66,7 @@ class CLStageGenerator(IStageGenerator):
                 movement.concat_part(op, op.inputs[whole.inputs.index(x)], start, site)
                 for x, start in parts
             ]
-        elif site.traits.tensor_cores and tensor_cores.takes(head):
+        elif site.traits.tensor_cores and tensor_cores.takes(head, self._relaxed):
             launches = [tensor_cores.tensor_conv(op, self._relaxed, site)]
         else:
             launches = [KERNELS[type(head.kind)](op, site)]

@@ -21,13 +21,36 @@ _FEWEST_FLOAT_PRODUCTS = 1 << 16
 _FORMS = {"uint8": "bytes", "float16": "halves"}
 
 
-def takes(op: Operation[Any]) -> bool:
-    if not isinstance(op.kind, ops.Conv | ops.FullyConnected) or getattr(op.kind, "groups", 1) > 1:
+def takes(op: Operation[Any], relaxed: bool) -> bool:
+    if not isinstance(op.kind, ops.Conv | ops.FullyConnected):
         return False
     x, weights, bias = op.inputs[:3]
+    groups, bundled = _groups(op)
+    if groups % bundled or (bundled > 1 and not (x.quant or relaxed)):
+        return False  # in a bundle, one group's NaN or infinity would reach the others
     products = op.output.size * weights.size // weights.shape[0]
     suits = x.dtype == np.uint8 if x.quant else products >= _FEWEST_FLOAT_PRODUCTS
     return bool(suits and weights.constant and bias.constant)
+
+
+def _groups(layer: Operation[Any]) -> tuple[int, int]:
+    """How many there are, and how many run as one bundle, so as to fill whole fragments."""
+    groups = getattr(layer.kind, "groups", 1)
+    return groups, FRAGMENT // math.gcd(
+        FRAGMENT, layer.output.shape[-1] // groups
+    ) if groups > 1 else 1
+
+
+def _matrix(layer: Operation[Any], weights: Array, zeros: Array | int = 0) -> Array:
+    """[channels, depth]. A channel's weights for the other groups of its bundle are its zero."""
+    (groups, bundled), channels = _groups(layer), len(weights)
+    if bundled > 1:
+        own = np.arange(channels) // (channels // groups) % bundled
+        spread = np.empty((*weights.shape[:3], bundled, weights.shape[3]), weights.dtype)
+        spread.T[...] = zeros
+        spread[np.arange(channels), :, :, own] = weights
+        weights = spread
+    return weights.reshape(channels, -1)
 
 
 def pack(matrix: Array, run: int) -> Array:
@@ -43,13 +66,12 @@ def pack(matrix: Array, run: int) -> Array:
 def _prepared(layer: Operation[Any], form: str) -> dict[str, Array]:
     """The weights as a matrix in the kernel's type, and the bias and the factors that suit them."""
     x, weights, bias = layer.inputs
-    channels = weights.shape[0]
     if form == "bytes":
         matrix, zeros = arithmetic.signed_weights(layer)
-        matrix = matrix.reshape(channels, -1)
+        matrix = _matrix(layer, matrix, zeros)
         sums = matrix.sum(1, np.int64) - zeros.astype(np.int64) * matrix.shape[1]
         return {"matrix": matrix, "bias": (bias.read() - x.type.zero_point * sums).astype(np.int32)}
-    matrix = weights.read().reshape(channels, -1)
+    matrix = _matrix(layer, weights.read())
     if form == "split_tf32":
         return {"matrix": matrix, "bias": bias.read()}
     if form == "tf32":  # it has the digits of float16, and tensor cores would truncate to them
@@ -74,7 +96,8 @@ def _constants(
         handle = site.constants.get((name, form, x.type), [weights, bias], lambda: prepared()[name])
         return CLTensor(Operand(INT32 if form == "bytes" else FLOAT32, bias.shape), handle)
 
-    packed = site.constants.get((form, run), [weights], lambda: pack(prepared()["matrix"], run))
+    packing = (form, run, _groups(layer))
+    packed = site.constants.get(packing, [weights], lambda: pack(prepared()["matrix"], run))
     names = ("bias", "factors") if form == "halves" else ("bias",)
     return packed, {name: table(name) for name in names}
 
@@ -83,7 +106,9 @@ def tensor_conv(op: Operation[Any], relaxed: bool, site: Site) -> Launch:
     layer = as_fused(op).layer
     x, y = site[layer.input], layer.output
     window, image, (height, width) = as_convolution(layer)
-    channels, tap_bytes = y.shape[-1], x.shape[-1] * x.dtype.itemsize
+    groups, bundled = _groups(layer)
+    channels, bundles = y.shape[-1], groups // bundled
+    tap_bytes = x.shape[-1] // bundles * x.dtype.itemsize
     form = _FORMS.get(x.dtype.name, "tf32" if relaxed else "split_tf32")
     alignment = math.gcd(tap_bytes, x.pixel_stride, x.handle.offset)
     piece = next(size for size in (16, 4, 1) if alignment % size == 0)
@@ -93,7 +118,7 @@ def tensor_conv(op: Operation[Any], relaxed: bool, site: Site) -> Launch:
     weights, tables = _constants(layer, site, form, run)
     zeros = weight_zeros(layer) - np.int32(128 * (layer.inputs[1].dtype == np.uint8))
 
-    problem = Problem(form, y.size // channels, channels, runs, run, piece, pointwise)
+    problem = Problem(form, y.size // channels, channels, bundles, runs, run, piece, pointwise)
     tile = choose_tile(problem, site.traits)
     group_rows, group_columns = tile.groups(problem, site.traits)
     literals = Struct(
@@ -105,6 +130,7 @@ def tensor_conv(op: Operation[Any], relaxed: bool, site: Site) -> Launch:
         runs=Fixed(tile.batch(problem)),
         piece=Fixed(piece),
         pointwise=Fixed(pointwise),
+        grouped=Fixed(bundles > 1),
         correcting=Fixed(bool(zeros.any())),
     )
     layout = Struct(
@@ -119,6 +145,7 @@ def tensor_conv(op: Operation[Any], relaxed: bool, site: Site) -> Launch:
         height=divisor(height),
         tap_pieces=divisor(tap_bytes // piece),
         window_width=divisor(window.size[1]),
+        **({"bundle_channels": divisor(channels // bundles)} if bundles > 1 else {}),
     )
     zero = x.data_type.zero_point if y.quant else Fixed(0)
     inputs = Struct("Tensor", data=x.handle, stride=x.pixel_stride, zero=zero)

@@ -23,6 +23,7 @@ class Problem(NamedTuple):
     form: str
     pixels: int
     channels: int
+    bundles: int
     runs: int
     run: int
     piece: int
@@ -66,6 +67,8 @@ def candidates(problem: Problem, traits: Traits) -> Iterator[Tile]:
     for rows, columns in _SHAPES:
         if rows * columns > 4 and problem.form == "split_tf32":
             continue  # it has two sets of sums
+        if problem.bundles > 1 and problem.channels // problem.bundles % (FRAGMENT * columns):
+            continue  # a warp's channels all read the same inputs
         for parts in powers:
             for across in powers:
                 if parts * across <= warps and parts <= problem.runs:
