@@ -1,10 +1,11 @@
 /* The entry point that runs many kernels in one launch, as steps.
 
    The launch has no more work-groups than the device keeps running at once. They stay for all the
-   steps, and count the phases they finish in `arrivals`. That costs far less than a launch for each.
+   steps, which costs far less than a launch for each.
 
-   Steps in a row that do not depend on each other form a phase. Its work-groups are numbered through
-   all its steps and dealt out in turn, so small steps run side by side.
+   Steps in a row that do not depend on each other form a phase. Its work-groups are numbered
+   through all its steps and dealt out in turn, so small steps run side by side. `arrivals` counts
+   the work-groups that have finished each phase.
 
    A step in the table is a Header and then its arguments. A pointer takes two words there: an
    offset, and the number of a buffer.

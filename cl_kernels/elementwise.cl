@@ -9,7 +9,11 @@ typedef struct { Tensor tensor; int repeats; } Side;
 /* function(a * a_factor, b * b_factor) * factor, rounded and clamped as for a tensor of `type`.
    `a` and `b` count through a formula's sides, and then its members. A function of one element
    gets `b_factor`. */
-typedef struct { int function, type, a, b; float a_factor, b_factor, factor; Bounds bounds; } Member;
+typedef struct {
+  int function, type, a, b;
+  float a_factor, b_factor, factor;
+  Bounds bounds;
+} Member;
 
 typedef struct { Side sides[MAX_SIDES]; Member members[MAX_MEMBERS]; } Formula;
 

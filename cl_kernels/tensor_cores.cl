@@ -10,7 +10,7 @@
 #if PTX
 #define WARP 32
 #define MAX_FRAGMENTS 4
-#define MAX_BATCH 4
+#define MAX_RUNS 2
 
 /* All literal. */
 typedef struct {
@@ -261,7 +261,7 @@ INLINE void tensor_conv(Group group, Tile tile, Layout layout, Window window, Te
                         global uchar *weights, Tensor zeros, Epilogue e) {
   Share share;
   Ending ending;
-  Chunk chunks[MAX_BATCH] = {0};
+  Chunk chunks[2 * MAX_RUNS] = {0};
   Sums sums = {0};
   /* A small tile has the registers to load what the epilogue needs while it waits. */
   bool early = tile.rows * tile.columns <= 2;

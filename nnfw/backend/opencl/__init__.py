@@ -1,7 +1,7 @@
 """The `opencl` backend: the kernels of cl_kernels/, on a GPU or any other OpenCL device.
 
-`stages` gives each operation a `Launch`: a kernel and its arguments. The executor joins the
-functions of neighbouring operations. `dispatch` builds their programs, and `function` runs them.
+`activations` and `formulas` merge operations, and `stages` gives each a `Launch`: a kernel and its
+arguments. The executor joins neighbours. `dispatch` builds their programs; `submission` runs them.
 """
 
 from nnfw.backend.arena import Lifetime
@@ -14,10 +14,10 @@ from nnfw.backend.opencl.device import Device, open_device, opening
 from nnfw.backend.opencl.driver import driver_errors
 from nnfw.backend.opencl.faults import Faults
 from nnfw.backend.opencl.formulas import fuse_formulas
-from nnfw.backend.opencl.function import Resources
 from nnfw.backend.opencl.halves import half_operands
 from nnfw.backend.opencl.slices import sliced_operations
 from nnfw.backend.opencl.stages import CLStageGenerator
+from nnfw.backend.opencl.submission import Resources
 from nnfw.backend.opencl.tensor import CLTensorBuilder, Constants, ICLTensor
 from nnfw.backend.tensor import ITensorRegistry
 from nnfw.backend.views import Views

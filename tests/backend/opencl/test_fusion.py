@@ -13,7 +13,7 @@ from tests.support.opencl import assert_runs_on_opencl, function_tree
 @pytest.fixture
 def phases(with_traits, monkeypatch):
     """Makes any device build formulas. It lists the kernels in each phase of a chain."""
-    from nnfw.backend.opencl import dispatch, function
+    from nnfw.backend.opencl import dispatch, submission
 
     def listing(device, calls):
         listed.extend([call.kernel for call in phase] for phase in dispatch._phases(calls))
@@ -21,7 +21,7 @@ def phases(with_traits, monkeypatch):
 
     listed = []
     with_traits(specializes=True)
-    monkeypatch.setattr(function, "dispatches", listing)
+    monkeypatch.setattr(submission, "dispatches", listing)
     return listed
 
 

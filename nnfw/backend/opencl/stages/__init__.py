@@ -1,17 +1,18 @@
 """Picks the kernel for each operation, and gives it its arguments."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 from nnfw.backend.fusion import as_fused
 from nnfw.backend.opencl.arguments import Site
 from nnfw.backend.opencl.device import MAX_RANK
 from nnfw.backend.opencl.formulas import maps_reals
-from nnfw.backend.opencl.function import DeviceFunction, Resources, Work
-from nnfw.backend.opencl.launch import Access, Call
+from nnfw.backend.opencl.function import DeviceFunction
+from nnfw.backend.opencl.launch import Access, Call, Launch
 from nnfw.backend.opencl.slices import Slices
 from nnfw.backend.opencl.stages import elementwise, layers, movement, reductions, tensor_cores
 from nnfw.backend.opencl.stages.table import KERNELS
+from nnfw.backend.opencl.submission import Resources, Work
 from nnfw.backend.stage import IStage, IStageGenerator
 from nnfw.backend.tensor import ITensorRegistry
 from nnfw.backend.views import Views
@@ -58,27 +59,22 @@ class CLStageGenerator(IStageGenerator):
         """`op` is `whole`, or a slice of it."""
         if isinstance(op.kind, ops.Permute):
             return _permute(op, site)
-        head, inputs = as_fused(op).layer, [whole.inputs]
-        if isinstance(op.kind, ops.Concat):
-            parts = [(x, start) for x, start in views.parts_to_copy(whole) if x.size]
-            inputs = [(x,) for x, _ in parts]
-            launches = [
-                movement.concat_part(op, op.inputs[whole.inputs.index(x)], start, site)
-                for x, start in parts
-            ]
-        elif site.traits.tensor_cores and tensor_cores.takes(head, self._relaxed):
-            launches = [tensor_cores.tensor_conv(op, self._relaxed, site)]
-        else:
-            launches = [KERNELS[type(head.kind)](op, site)]
-        accesses = [_access(each, whole.output, views, site) for each in inputs]
-        return Work(
-            calls=[Call(*pair, site.traits) for pair in zip(launches, accesses, strict=True)]
-        )
 
+        def call(launch: Launch, *inputs: Operand) -> Call:
+            reads = [site[views.locate(x).parent] for x in inputs if not x.constant]
+            return Call(launch, Access(reads, site[views.locate(whole.output).parent]), site.traits)
 
-def _access(inputs: Iterable[Operand], output: Operand, views: Views, site: Site) -> Access:
-    reads = [site[views.locate(x).parent] for x in inputs if not x.constant]
-    return Access(reads, site[views.locate(output).parent])
+        if not isinstance(op.kind, ops.Concat):
+            return Work(calls=[call(self._launch(op, site), *whole.inputs)])
+        own = dict(zip(whole.inputs, op.inputs, strict=True))
+        parts = [(x, start) for x, start in views.parts_to_copy(whole) if x.size]
+        return Work(calls=[call(movement.concat_part(op, own[x], at, site), x) for x, at in parts])
+
+    def _launch(self, op: Operation[Any], site: Site) -> Launch:
+        head = as_fused(op).layer
+        if site.traits.tensor_cores and tensor_cores.takes(head, self._relaxed):
+            return tensor_cores.tensor_conv(op, self._relaxed, site)
+        return KERNELS[type(head.kind)](op, site)
 
 
 def _permute(op: Operation[ops.Permute], site: Site) -> Work:

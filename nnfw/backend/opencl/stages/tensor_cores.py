@@ -36,9 +36,8 @@ def takes(op: Operation[Any], relaxed: bool) -> bool:
 def _groups(layer: Operation[Any]) -> tuple[int, int]:
     """How many there are, and how many run as one bundle, so as to fill whole fragments."""
     groups = getattr(layer.kind, "groups", 1)
-    return groups, FRAGMENT // math.gcd(
-        FRAGMENT, layer.output.shape[-1] // groups
-    ) if groups > 1 else 1
+    channels = layer.output.shape[-1] // groups
+    return groups, FRAGMENT // math.gcd(FRAGMENT, channels) if groups > 1 else 1
 
 
 def _matrix(layer: Operation[Any], weights: Array, zeros: Array | int = 0) -> Array:

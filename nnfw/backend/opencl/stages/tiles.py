@@ -14,7 +14,7 @@ CHUNK_BYTES = 64
 _SHAPES = [(1, 1), (1, 2), (2, 2), (1, 4), (2, 4)]
 _PRODUCTS = {"tf32": 4, "halves": 4, "bytes": 4, "split_tf32": 12}  # for a fragment's chunk
 _REGISTERS = 170  # of a lane's 255, for its sums and its chunks
-_MOST_RUNS = 2
+_MOST_RUNS = 2  # as in tensor_cores.cl. More are no faster, and take longer to build.
 
 
 class Problem(NamedTuple):
