@@ -32,10 +32,12 @@ cdef class Port:
     cdef Variable variable  # whose array it is, if not the caller's
     cdef cnp.dtype dtype
     cdef int rank
+    cdef Py_ssize_t itemsize
     cdef cnp.npy_intp shape[64]
 
     def __init__(self, Memory memory not None, cnp.dtype dtype not None, tuple shape):
         self.memory, self.dtype, self.rank = memory, dtype, len(shape)
+        self.itemsize = (<object>dtype).itemsize
         if self.rank > 64:
             raise ValueError("NumPy has no arrays of more than 64 dimensions")
         for axis, size in enumerate(shape):
@@ -51,6 +53,8 @@ cdef class Port:
         for axis in range(self.rank):
             if cnp.PyArray_DIM(array, axis) != self.shape[axis]:
                 return False
+        if cnp.PyArray_ITEMSIZE(array) != self.itemsize:  # strings of all widths are one type
+            return False
         cdef int number = cnp.PyArray_TYPE(array)
         return number == self.dtype.type_num or cnp.PyArray_EquivTypenums(
             number, self.dtype.type_num

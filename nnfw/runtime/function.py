@@ -37,7 +37,6 @@ class Function(Entry):
             if x.type.foreign and x.type != STRING:
                 engine.check_support()  # its error lists all that is missing
                 raise UnsupportedError(f"the input or output {x.name!r} is of type {x.type}")
-        self._has_strings = any(x.type == STRING for x in (*fragment.inputs, *fragment.outputs))
         self._plans = PlanCache()
         self.plan: Plan | None = None  # the one that was used last
         self.inputs = [TensorInfo.of(x, (shapes or {}).get(x, x.shape)) for x in fragment.inputs]
@@ -83,8 +82,7 @@ class Function(Entry):
             if out is not None:
                 check_outputs(out, self.outputs, plan.output_shapes)
             layout, results = state.layout(), plan.runner.run(arrays)
-            # Another layout needs another plan, and a runner cannot tell strings' widths apart.
-            if state.layout() == layout and not self._has_strings:
+            if state.layout() == layout:  # another one needs another plan
                 self._runner = plan.runner
         if out is None:
             return results

@@ -6,12 +6,12 @@ are variables, and to any further outputs that the operator declares.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from nnfw.compiler.builder import Builder
 from nnfw.compiler.lowering.activation import ActivationBuilder
+from nnfw.compiler.lowering.layers import signed_if_hybrid
 from nnfw.compiler.lowering.table import lowers
 from nnfw.compiler.scan import Step, scan
 from nnfw.errors import UnsupportedError, require
@@ -37,10 +37,7 @@ def needed(op: Operator, position: int) -> Operand:
 
 
 def real(b: Builder, weights: Operand) -> Operand:
-    """Weights as float32. Old converters marked the int8 weights of hybrid operators as uint8."""
-    if weights.dtype == np.uint8 and weights.quant and not any(weights.quant.zero_points):
-        weights = b.emit(ops.Cast(), weights, to=replace(weights.type, dtype=np.dtype(np.int8)))
-    return b.convert(weights, FLOAT32)
+    return b.convert(signed_if_hybrid(b, weights), FLOAT32)
 
 
 def product(
@@ -53,12 +50,6 @@ def product(
         weights = real(b, weights)
         bias = real(b, bias) if bias else Operand.of(np.zeros(weights.shape[0], np.float32))
     return b.emit(ops.FullyConnected(), x, weights, bias, to=to)
-
-
-def binary(
-    b: Builder, function: str, x: Operand, y: Operand, to: ElementType | None = None
-) -> Operand:
-    return b.emit(ops.Binary(function), x, y, to=to)
 
 
 def activate(b: Builder, op: Operator, x: Operand) -> Operand:
@@ -136,13 +127,13 @@ def _rnn(
     timeline = Timeline(b, x, op.option("time_major"))
     rows = product(b, timeline.rows(x), weights, bias)
     if auxiliary:
-        rows = binary(b, "add", rows, product(b, timeline.rows(auxiliary[0]), auxiliary[1], None))
+        rows = b.binary("add", rows, product(b, timeline.rows(auxiliary[0]), auxiliary[1], None))
     require(recurrent.shape == (rows.shape[1],) * 2, f"{recurrent} does not fit {weights}")
     recurrent, zeros = real(b, recurrent), Operand.of(np.zeros(rows.shape[1], np.float32))
     state = initial_state(b, op, first + 3, timeline.batch, rows.shape[1])
 
     def step(row: Operand, state: Operand) -> list[Operand]:
-        return [activate(b, op, binary(b, "add", product(b, state, recurrent, zeros), row))]
+        return [activate(b, op, b.binary("add", product(b, state, recurrent, zeros), row))]
 
     return timeline.scan(rows, step, [state], backward=first > 1)
 
@@ -177,14 +168,14 @@ def gru(b: Builder, op: Operator) -> Operand:
 
     def step(row: Operand, state: Operand) -> list[Operand]:
         own = product(b, state, recurrent, op.optional(2))
-        sums = binary(b, "add", columns(b, own, 0, 2 * units), columns(b, row, 0, 2 * units))
+        sums = b.binary("add", columns(b, own, 0, 2 * units), columns(b, row, 0, 2 * units))
         gates = b.emit(ops.Unary("logistic"), sums)
         update, reset = columns(b, gates, 0, units), columns(b, gates, units, 2 * units)
-        recalled = binary(b, "mul", reset, columns(b, own, 2 * units, 3 * units))
-        sums = binary(b, "add", recalled, columns(b, row, 2 * units, 3 * units))
+        recalled = b.binary("mul", reset, columns(b, own, 2 * units, 3 * units))
+        sums = b.binary("add", recalled, columns(b, row, 2 * units, 3 * units))
         candidate = b.emit(ops.Unary("tanh"), sums)
-        kept = binary(b, "mul", update, binary(b, "sub", state, candidate))
-        return [binary(b, "add", candidate, kept)]
+        kept = b.binary("mul", update, b.binary("sub", state, candidate))
+        return [b.binary("add", candidate, kept)]
 
     sequence, state = timeline.scan(rows, step, [state])
     if op.option("return_sequences"):
@@ -208,10 +199,10 @@ def svdf(b: Builder, op: Operator) -> list[Operand]:
     state = b.reshape(history, (batch, filters * memory))
 
     def filtered(values: Operand, weights: Operand, bias: Operand | None) -> Operand:
-        terms = binary(b, "mul", values, b.reshape(weights, [weights.size]))
+        terms = b.binary("mul", values, b.reshape(weights, [weights.size]))
         sums = b.emit(ops.Reduce("sum", 2, 3), b.reshape(terms, (batch, units, rank * memory)))
         sums = b.reshape(sums, (batch, units))
-        return binary(b, "add", sums, bias) if bias else sums
+        return b.binary("add", sums, bias) if bias else sums
 
     if not x.quant:
         sums = filtered(state, real(b, time_weights), bias and real(b, bias))
@@ -220,7 +211,7 @@ def svdf(b: Builder, op: Operator) -> list[Operand]:
         raise UnsupportedError("with time weights that are not symmetric with one scale")
     values, weights = (b.emit(ops.Cast(), each, to=INT32) for each in (state, time_weights))
     if state.type.zero_point:
-        values = binary(b, "sub", values, b.scalar(state.type.zero_point, INT32))
+        values = b.binary("sub", values, b.scalar(state.type.zero_point, INT32))
     sums = filtered(values, weights, bias and b.unquantized(bias))
     scale = state.type.scale * time_weights.type.scale
     # As in LiteRT, the range of the output's type stands in for the activation.
