@@ -13,7 +13,7 @@ cdef enum Method:
     MAX_OF_FLOATS
     MAX_OF_BYTES  # uint8 to the same type: whole vectors of bytes, never widened
     MEAN_OF_FLOATS
-    MEAN_OF_BYTES
+    MEAN_OF_BYTES  # of windows whose sums fit 16 bits: whole vectors too
     OTHER
 
 
@@ -44,13 +44,14 @@ cdef class Pool(Kernel):
     ) noexcept nogil:
         cdef Pooling p = self.pooling
         cdef bint unchanged = p.ratio == 1 and p.source.zero_point == p.result.zero_point
+        cdef bint fits = self.g.y.taps * self.g.x.taps <= 256 and p.ratio < 2**20
         p.pixel_stride = tensors[0].pixel_stride
         p.row_stride = tensors[0].pixel_stride * self.g.x.inputs
         if p.source.form == FLOAT32 and p.takes_maximum:
             pool_rows(MAX_OF_FLOATS, p, self.g, window, tensors)
         elif p.source.form == FLOAT32:
             pool_rows(MEAN_OF_FLOATS, p, self.g, window, tensors)
-        elif p.source.form == UINT8 and not p.takes_maximum:
+        elif p.source.form == UINT8 and not p.takes_maximum and fits:
             pool_rows(MEAN_OF_BYTES, p, self.g, window, tensors)
         elif p.source.form == UINT8 and unchanged:
             pool_rows(MAX_OF_BYTES, p, self.g, window, tensors)
@@ -80,7 +81,9 @@ cdef inline void pool_rows(
             corner = first_row + max(left, 0) * p.pixel_stride
             pixels = g.x.inputs - g.x.taps - left + 1 if flat and width == g.x.taps else 1
             p.channels = pixels * g.in_channels
-            if height == 2 and width == 2:
+            if method == MEAN_OF_BYTES:
+                average_bytes(height, width, &p, corner, output)
+            elif height == 2 and width == 2:
                 pool_pixel(method, 2, 2, &p, corner, output)
             elif height == 3 and width == 3:
                 pool_pixel(method, 3, 3, &p, corner, output)
@@ -125,3 +128,25 @@ cdef inline void pool_pixel(
             store_real(form, output, mul(total, factor), left, &p.result)
         corner, output = corner + step * size_of(form), output + step * size_of(form)
         left = left - step
+
+
+cdef inline void average_bytes(
+    Py_ssize_t height, Py_ssize_t width, const Pooling* p, const char* corner, char* output
+) noexcept nogil:
+    cdef vec factor = splat(p.ratio / <float>(height * width)), value
+    cdef vec offset = splat_i32(height * width * p.source.zero_point)
+    cdef vec[2] sums
+    cdef vec[4] means
+    cdef Py_ssize_t left = p.channels, y, x
+    cdef int v
+    while left > 0:
+        sums[0] = sums[1] = splat(0)
+        for y in range(height):
+            for x in range(width):
+                value = load_bytes(corner + y * p.row_stride + x * p.pixel_stride, left)
+                for v in range(2):
+                    sums[v] = add_i32(sums[v], zip_8(value, splat(0), v))
+        for v in range(4):
+            means[v] = mul(to_f32(sub_i32(zip_16(sums[v // 2], splat(0), v % 2), offset)), factor)
+        store_bytes(output, pack_bytes(False, means, 4, &p.result), left)
+        corner, output, left = corner + VECTOR_BYTES, output + VECTOR_BYTES, left - VECTOR_BYTES
