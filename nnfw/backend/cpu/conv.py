@@ -21,7 +21,7 @@ def configure(target: Target, op: Operation[Any], views: Views) -> Launch:
     layer = as_fused(op).layer
     if side := winograd.best_side(target, layer):
         return winograd.configure(target, op, side)
-    if hybrid.applies(layer) and not target.in_chain:
+    if hybrid.applies(target, layer) and not target.in_chain:
         return hybrid.configure(target, op)
     if matvec.applies(layer, views) and not target.in_chain:
         return matvec.configure(target, op)

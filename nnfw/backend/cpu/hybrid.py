@@ -1,9 +1,10 @@
-"""Float layers that multiply a vector or two by weights which the model stores as int8."""
+"""Pointwise float layers whose weights the model stores as int8."""
 
 from typing import Any
 
 import numpy as np
 
+from nnfw.backend.cpu import crossed
 from nnfw.backend.cpu.epilogue import Epilogue, epilogue_of, layer_tensors
 from nnfw.backend.cpu.launch import Launch, Target
 from nnfw.backend.cpu.panels import Packed, pack_rows, pad_channels, panel_channels, product_cycles
@@ -11,18 +12,42 @@ from nnfw.backend.cpu.parameters import Axis, Geometry, aligned
 from nnfw.backend.fusion import as_fused
 from nnfw.ir import Operation
 
-_MAX_PIXELS = 2
 _MIN_WEIGHTS = 4096
 _MAX_DEPTH = 2**16  # beyond this, sums of bytes could overflow
+_MEMORY_CYCLES_PER_BYTE = 0.02
+_SPLIT_CYCLES, _JOIN_CYCLES, _PIXEL_CYCLES = 3, 3, 60  # the first two for one vector of one digit
 
 
-def applies(layer: Operation[Any]) -> bool:
+def _digits(target: Target, layer: Operation[Any]) -> int:
+    """A hybrid operator allows 8-bit inputs, whereas one on dequantized weights does not."""
+    return 1 if target.relaxed and layer.inputs[1].hybrid else 3
+
+
+def _cycles(target: Target, layer: Operation[Any]) -> float:
+    g, digits, size = Geometry.of(layer), _digits(target, layer), layer.inputs[1].size
+    products = product_cycles(target, digits * g.pixels, size, 0) * target.kernels.gemm.UINT8_COST
+    vectors = (g.in_channels * _SPLIT_CYCLES + g.out_channels * _JOIN_CYCLES) / target.lanes
+    rest = g.pixels * (digits * vectors + _PIXEL_CYCLES)
+    return float(products + rest + size * _MEMORY_CYCLES_PER_BYTE)
+
+
+def _float_cycles(target: Target, layer: Operation[Any]) -> float:
+    pixels, weights = Geometry.of(layer).pixels, layer.inputs[1]
+    share = 0.8 if crossed.applies(target, layer) else 1
+    if target.relaxed and target.kernels.gemm.HAS_BFLOAT16:
+        share = 0.5
+    products = product_cycles(target, pixels, weights.nbytes, layer.output.size)
+    return share * products + weights.nbytes * _MEMORY_CYCLES_PER_BYTE
+
+
+def applies(target: Target, layer: Operation[Any]) -> bool:
     stored, g = layer.inputs[1].quantized_form, Geometry.of(layer)
     if not (stored and stored.quant and stored.dtype == np.int8) or any(stored.quant.zero_points):
         return False
     pointwise = all(axis == Axis(axis.inputs, axis.inputs) for axis in (g.y, g.x))
     whole = stored.shape[-1] == g.in_channels < _MAX_DEPTH and stored.quant.axis == 0
-    return pointwise and whole and g.pixels <= _MAX_PIXELS and stored.size >= _MIN_WEIGHTS
+    pays = stored.size >= _MIN_WEIGHTS and _cycles(target, layer) < _float_cycles(target, layer)
+    return pointwise and whole and pays
 
 
 def configure(target: Target, op: Operation[Any]) -> Launch:
@@ -43,10 +68,12 @@ def configure(target: Target, op: Operation[Any]) -> Launch:
     kernel = target.kernels.hybrid.Hybrid(
         target.kernels.gemm,
         (g.pixels, g.in_channels, g.out_channels),
+        _digits(target, layer),
         Epilogue(aligned(pad_channels(bias, 1, lanes)), aligned(pad_channels(scales, 1, lanes))),
         epilogue_of(op, layer.inputs[2].read(), lambda values: pad_channels(values, 1, lanes)),
         packed.panels,
+        pad_channels((packed.weight_sums * scales).astype(np.float32), 1, lanes),
         width,
     )
-    cycles = product_cycles(target, 4 * g.pixels, stored.nbytes, op.output.size)
-    return Launch(kernel, layer_tensors(op), cycles, by_columns=True, cached=packed)
+    cycles, by_columns = _cycles(target, layer), stored.nbytes > 4 * op.input.nbytes
+    return Launch(kernel, layer_tensors(op), cycles, by_columns=by_columns, cached=packed)

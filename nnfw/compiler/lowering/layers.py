@@ -35,7 +35,11 @@ def signed_if_hybrid(b: Builder, weights: Operand) -> Operand:
 
 def weights_for(b: Builder, x: Operand, weights: Operand) -> Operand:
     """The weights in a type that goes with `x`. Hybrid operators run in float32."""
-    return weights if x.quant else b.convert(signed_if_hybrid(b, weights), FLOAT32)
+    if x.quant or weights.type == FLOAT32:
+        return weights
+    widened = b.convert(signed_if_hybrid(b, weights), FLOAT32)
+    widened.hybrid = bool(weights.quant)
+    return widened
 
 
 def bias_for(b: Builder, x: Operand, bias: Operand | None, channels: int) -> Operand:

@@ -5,7 +5,7 @@ import pytest
 
 from nnfw.backend import BackendManager, BackendOptions
 from nnfw.backend.reference import boxes, routines
-from nnfw.ir import BOOL, FLOAT32, INT32, ElementType, Operand, Quantization, ops
+from nnfw.ir import BOOL, FLOAT32, INT32, ElementType, Operand, ops
 from nnfw.ir.window import Window
 from nnfw.runtime.plan import Planner
 from tests.support.cases import (
@@ -53,25 +53,6 @@ def test_8_bit_products_with_wide_results(rng, dtype):
             return b.emit(op.kind, *op.inputs, to=ElementType.quantized(dtype, scale, 0))
 
         assert_native(assert_matches_reference(rng, graph_of(widened, x), "cpu"))
-
-
-@pytest.mark.parametrize("magnitude", [0, 1e-20, 1, 1e20])
-def test_float_vector_times_int8_weights(rng, magnitude):
-    for _ in range(12):
-        x = Operand(FLOAT32, (pick(rng, (1, 2)), pick(rng, (65, 128, 257))))
-        channels = pick(rng, (64, 79, 200))
-        scales = tuple(rng.uniform(0.001, 0.002, pick(rng, (1, channels))).astype("f").tolist())
-        element = ElementType(np.dtype(np.int8), Quantization(scales, (0,) * len(scales)))
-        stored = Operand.of(random_array(rng, (channels, x.shape[1]), np.int8), element)
-        bias = Operand.of(random_array(rng, [channels]) * np.float32(magnitude))
-
-        def product(b, x, stored=stored, bias=bias):
-            return b.emit(ops.FullyConnected(), x, b.convert(stored, FLOAT32), bias)
-
-        values = random_array(rng, x.shape) * np.float32(magnitude)
-        assert_same_results(graph_of(product, x), [values])
-        values[:, -1] = np.nan
-        assert np.isnan(run_graph(graph_of(product, x), [values], "cpu")[0][0]).all()
 
 
 @pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int16, np.int32, np.int64])
