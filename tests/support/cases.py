@@ -20,18 +20,35 @@ CASES = {}
 
 
 def case(make):
-    """`make(rng, builder, tensor)` emits operations, and gets its inputs from `tensor(shape)`."""
+    """`make(rng, builder, tensor)` emits operations, and gets its inputs from `tensor(shape)`.
 
-    def graph(rng, dtype):
-        builder, inputs = Builder(), []
+    With `in_concats`, the inputs and the result are also parts of concats along their last axis,
+    so that a backend may lay them out with gaps between their pixels.
+    """
+
+    def graph(rng, dtype, in_concats=False):
+        builder, inputs, wholes = Builder(), [], []
+
+        def copied(x):
+            return builder.emit(ops.Binary("logical_or" if x.dtype == bool else "max"), x, x)
+
+        def embedded(x):
+            if x.rank:
+                inputs.append(Operand(x.type, (*x.shape[:-1], pick(rng, (1, 3, 16)))))
+                wholes.append(builder.emit(ops.Concat(x.rank - 1), inputs[-1], x))
+            return x
 
         def tensor(shape, element=None):
-            inputs.append(Operand(element or element_type(rng, dtype), tuple(map(int, shape))))
-            return inputs[-1]
+            inputs.append(x := Operand(element or element_type(rng, dtype), tuple(map(int, shape))))
+            return embedded(copied(x)) if in_concats else x
 
         builder.sources = (Source(0, make.__name__),)
         result = make(rng, builder, tensor)
-        return builder.finish(inputs, [result])
+        if not in_concats:
+            return builder.finish(inputs, [result])
+        embedded(result)
+        results = wholes if result.rank else [*wholes, result]
+        return builder.finish(inputs, [copied(y) for y in results])
 
     CASES[make.__name__] = graph
     return make
@@ -130,6 +147,17 @@ def conv_3x3(rng, b, tensor):
     x = tensor(random_image(rng, window, pick(rng, CHANNELS[8:])))
     kind = ops.Conv(window, clamp=random_clamp(rng))
     return layer(rng, b, kind, x, (pick(rng, CHANNELS[8:]), 3, 3, x.shape[3]))
+
+
+@case
+def conv_1d(rng, b, tensor):
+    taps, stride, dilation = pick(rng, (1, 2, 3, 7)), pick(rng, (1, 1, 2)), pick(rng, (1, 1, 4))
+    before, after = (int(rng.integers(taps)) for _ in range(2))
+    window = Window((1, taps), (1, stride), (1, dilation), (0, before), (0, after))
+    x = tensor((pick(rng, (1, 2)), 1, rng.integers(60, 170), pick(rng, (16, 17, 64, 65))))
+    if rng.random() < 0.3:
+        return layer(rng, b, ops.Depthwise(window), x, (1, 1, taps, x.shape[3]))
+    return layer(rng, b, ops.Conv(window), x, (pick(rng, CHANNELS), 1, taps, x.shape[3]))
 
 
 @case

@@ -77,6 +77,7 @@ cdef class Conv(Kernel):
         self, const Tensor* x, Py_ssize_t row, Py_ssize_t rows, char* copy
     ) noexcept nogil:
         cdef const Geometry* g = &self.g
+        cdef Geometry lying
         cdef Py_ssize_t image = row // g.y.outputs
         cdef Py_ssize_t top = row % g.y.outputs * g.y.stride - g.y.padding
         cdef Py_ssize_t pitch = self.pitch, step = g.in_channels * size_of(self.source.form)
@@ -87,6 +88,10 @@ cdef class Conv(Kernel):
             copy_converted(BFLOAT16, copy, pitch, x, g, patch, 0)
         elif self.source.form == WIDENED:
             copy_converted(WIDENED, copy, pitch, x, g, patch, self.source.zero_point)
+        elif pitch == step and g.x.inputs == 1 and g.x.padding == 0:  # a column is copied as a row
+            lying = Geometry(g.batch, g.in_channels, g.out_channels, g.x, g.y)
+            patch = Patch(image, 0, 1, top, 1, patch.height)
+            copy_patch(copy, 0, x, &lying, patch, step, splat_u8(self.source.zero_point))
         elif pitch:
             copy_patch(copy, pitch, x, g, patch, step, splat_u8(self.source.zero_point))
         else:

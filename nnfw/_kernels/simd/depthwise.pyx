@@ -18,10 +18,11 @@ cdef enum:
 
 
 cdef struct Shape:
-    # The constants that a tile is compiled for. It takes `taps` of a kernel row at a time: all of
-    # them, or else one, which suits any geometry.
+    # The constants that a tile is compiled for. It takes `taps` of a kernel row at a time, and then
+    # the rest one by one. Single taps suit any geometry.
     Form form
     int taps, step, pixels
+    bint whole  # whether that is the whole kernel row
 
 
 cdef struct Tile:
@@ -84,6 +85,8 @@ cdef class Depthwise(Kernel):
                 convolve_5(&row)
             elif taps == 5 and step == 2:
                 convolve_5_strided(&row)
+            elif taps > 3 and step == 1:
+                convolve_long(&row)
             else:
                 convolve_any(&row)
         return DONE
@@ -91,27 +94,31 @@ cdef class Depthwise(Kernel):
 
 # Functions of their own, because gcc allocates registers poorly in one that holds them all.
 cdef void convolve_3(const Row* row) noexcept nogil:
-    convolve_row(Shape(FLOAT32, 3, 1, 0), row[0])
+    convolve_row(Shape(FLOAT32, 3, 1, 0, True), row[0])
 
 
 cdef void convolve_3_strided(const Row* row) noexcept nogil:
-    convolve_row(Shape(FLOAT32, 3, 2, 0), row[0])
+    convolve_row(Shape(FLOAT32, 3, 2, 0, True), row[0])
 
 
 cdef void convolve_5(const Row* row) noexcept nogil:
-    convolve_row(Shape(FLOAT32, 5, 1, 0), row[0])
+    convolve_row(Shape(FLOAT32, 5, 1, 0, True), row[0])
 
 
 cdef void convolve_5_strided(const Row* row) noexcept nogil:
-    convolve_row(Shape(FLOAT32, 5, 2, 0), row[0])
+    convolve_row(Shape(FLOAT32, 5, 2, 0, True), row[0])
+
+
+cdef void convolve_long(const Row* row) noexcept nogil:
+    convolve_row(Shape(FLOAT32, 3, 1, 0, False), row[0])
 
 
 cdef void convolve_any(const Row* row) noexcept nogil:
-    convolve_row(Shape(FLOAT32, 1, 1, 0), row[0])
+    convolve_row(Shape(FLOAT32, 1, 1, 0, False), row[0])
 
 
 cdef void convolve_int16(const Row* row) noexcept nogil:
-    convolve_row(Shape(INT16, 1, 1, 0), row[0])
+    convolve_row(Shape(INT16, 1, 1, 0, False), row[0])
 
 
 cdef inline void convolve_row(Shape shape, Row row) noexcept nogil:
@@ -171,20 +178,25 @@ cdef inline void convolve_tile(Shape shape, int vectors, const Row* row, Tile* t
     cdef Py_ssize_t vector_step = VECTOR_BYTES * row.g.y.taps * axis.taps
     cdef const char* source = row.source + t.left * stride + t.to.channel * size
     cdef const char* weights = row.weights + t.to.channel // LANES * vector_step
+    cdef Shape part = shape
+    cdef int singly
     cdef vec[MAX_SUMS] sums
     cdef int64_t[MAX_SUMS * LANES] wide
     start_tile(shape.form, shape.pixels, vectors, sums, wide, row.epilogue, t.to.channel)
     for _y in range(row.kernel_rows):
-        for tap in range(axis.taps if shape.taps == 1 else 1):
-            if shape.taps == 1:
-                t.present = present_columns(
-                    shape, t.left + tap * axis.dilation, t.apart, axis.inputs
+        tap = 0
+        for singly in range(1 if shape.whole or shape.taps == 1 else 2):
+            part.taps = 1 if singly else shape.taps
+            while tap + part.taps <= (shape.taps if shape.whole else axis.taps):
+                if not shape.whole:
+                    t.present = present_columns(
+                        part, t.left + tap * axis.dilation, t.apart, axis.inputs
+                    )
+                add_columns(
+                    part, vectors, sums, source + tap * axis.dilation * stride, t.apart * stride, t,
+                    weights, vector_step,
                 )
-            add_columns(
-                shape, vectors, sums, source + tap * axis.dilation * stride, t.apart * stride, t,
-                weights, vector_step,
-            )
-            weights += shape.taps * VECTOR_BYTES
+                tap, weights = tap + part.taps, weights + part.taps * VECTOR_BYTES
         if shape.form == INT16:
             carry_tile(shape.pixels * vectors, sums, wide)
         source += row.g.y.dilation * axis.inputs * stride

@@ -26,7 +26,7 @@ cdef struct Layout:
     Py_ssize_t phases  # strips this far apart in a run have the same weights
     Py_ssize_t pitch  # from one input row to the next
     const Py_ssize_t* taps  # each one's offset in an input row, in fours
-    Py_ssize_t quads
+    Py_ssize_t quads, last_tap
     bint tall  # whether the taps lie below each other instead, and so have no edge of their own
     int halved  # the size of a pixel, if a tap is every other one; else 0
     const Py_ssize_t* terms  # the offset of each zipped quad to multiply, in step with the weights
@@ -72,9 +72,9 @@ cdef class DepthwiseStrips(Kernel):
         self.g, self.epilogue = read_geometry(geometry), read_epilogue(self, epilogue)
         self.layout = Layout(
             layout.runs, layout.run_bytes, layout.run_step, layout.phases, layout.pitch,
-            <const Py_ssize_t*>self.hold(layout.taps), len(layout.taps) // 4, layout.tall,
-            layout.halved, <const Py_ssize_t*>self.hold(terms), len(terms), self.hold(weights),
-            self.hold(passes), zero_point,
+            <const Py_ssize_t*>self.hold(layout.taps), len(layout.taps) // 4, layout.taps.max(),
+            layout.tall, layout.halved, <const Py_ssize_t*>self.hold(terms), len(terms),
+            self.hold(weights), self.hold(passes), zero_point,
         )
         self.planes, self.plane_width = layout.planes, layout.plane_width
         self.rows, self.block_rows = self.g.batch * self.g.y.outputs, block_rows
@@ -175,22 +175,24 @@ cdef inline void convolve_block(
 ) noexcept nogil:
     cdef Walk inner = Walk(w.form, w.side, w.stride, w.passes, w.ending, False, w.halves)
     cdef Py_ssize_t run, start, walks, first_row, spacing = y.dilation if w.stride == 1 else 1
-    cdef Py_ssize_t first_inner = -layout.taps[0], span = VECTOR_BYTES << w.halves
-    cdef Py_ssize_t last_inner = layout.pitch - span - max(layout.taps[1], layout.taps[2])
+    cdef Py_ssize_t last_inner = layout.pitch - (VECTOR_BYTES << w.halves) - layout.last_tap
+    cdef bint one_row = y.taps == 1 and b.valid.begin == 0 and b.valid.end == reach(&y, b.rows)
+    cdef bint is_inner
     cdef Strip s
     for run in range(layout.runs):
         start, s.phase = 0, 0
         while start < layout.run_bytes:
             s.input = run * layout.run_step + (start << w.halves)
             s.output, s.size = run * layout.run_bytes + start, layout.run_bytes - start
+            is_inner = -layout.taps[0] <= s.input <= last_inner and s.size >= VECTOR_BYTES
             walks = min(spacing, b.rows) if w.passes == layout.passes[s.phase] else 0
             for first_row in range(walks):
-                if w.side == 3 and first_inner <= s.input <= last_inner and s.size >= VECTOR_BYTES:
+                if w.side == 3 and is_inner:
                     walk_strip(inner, first_row, spacing, &layout, &b, &s, &e)
                 else:
                     walk_strip(w, first_row, spacing, &layout, &b, &s, &e)
-            if not w.side and layout.tall:
-                multiply_tall(y.stride * layout.pitch, &layout, &b, &s, &e)
+            if not w.side and (layout.tall or (one_row and is_inner)):
+                multiply_directly(y.stride * layout.pitch, &layout, &b, &s, &e)
             elif not w.side:
                 zip_strip(quads, reach(&y, b.rows), &layout, &b, &s)
                 multiply_strip(quads, y.stride * layout.quads * QUAD_BYTES, &layout, &b, &s, &e)
@@ -372,10 +374,10 @@ cdef inline void multiply_strip(
         store_strip(any_walk(), sums, b, s, e, row)
 
 
-cdef inline void multiply_tall(
+cdef inline void multiply_directly(
     Py_ssize_t step, const Layout* layout, const Block* b, const Strip* s, const Epilogue* e
 ) noexcept nogil:
-    """Output rows share no quads, so each is used as soon as it is zipped."""
+    """Where output rows share no quads, each is used as soon as it is zipped."""
     cdef const char* packed = layout.weights + s.phase * layout.term_count * QUAD_BYTES
     cdef const Py_ssize_t* taps
     cdef vec[4] sums, quad

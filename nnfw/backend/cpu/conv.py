@@ -29,7 +29,7 @@ def configure(target: Target, op: Operation[Any], views: Views) -> Launch:
     whole = all(x.shape == op.output.shape for x in op.inputs[3:])
     method = products.best_method(target, layer, may_merge=dense and whole)
     g, groups = _merge_pixels(Geometry.of(layer), method.merged), getattr(layer.kind, "groups", 1)
-    patch = patches.patch_of(layer, g, method)
+    patch = patches.patch_of(layer, g, method, not views.locate(op.input).pixel_stride)
     packed = target.cache.get(
         ("conv", op.input.dtype, groups, method, g.x.stride, patch.runs, patch.length),
         layer.inputs[1:2],
@@ -69,7 +69,7 @@ def _merge_pixels(g: Geometry, merged: int) -> Geometry:
 
 def _a_row_per_pixel(g: Geometry) -> Geometry:
     """Where pixels are evenly spaced, tasks and blocks need not follow the image's rows."""
-    if g.y.stride > 1 or g.x.outputs * g.x.stride != g.x.inputs:
+    if any(axis.outputs * axis.stride != axis.inputs for axis in (g.y, g.x)) or g.y.stride > 1:
         return g
     x = g.x._replace(inputs=g.x.stride, outputs=1)
     return g._replace(batch=1, y=Axis(g.pixels, g.pixels), x=x)

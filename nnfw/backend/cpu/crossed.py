@@ -37,7 +37,8 @@ def pays(target: Target, g: Geometry, depth: int) -> bool:
     """Whether the multiplies that it saves outweigh preparing each pixel."""
     if not SPARE_ADDERS or target.kernels.isa != "avx512" or g.pixels < _MIN_PIXELS:
         return False
-    pieces = g.y.taps * -(-g.x.taps * g.in_channels // (3 * target.lanes))
+    runs = 1 if g.x.inputs == g.y.dilation == 1 else g.y.taps
+    pieces = runs * -(-depth // (runs * 3 * target.lanes))
     pairs, alone = divmod(-(-g.out_channels // target.lanes), 2)
     saved = 2 * pairs * (depth * _SAVED - _PER_VECTOR) - alone * depth * _LOST_ALONE
     return saved > pieces * _PER_PIECE + _PER_PIXEL

@@ -58,6 +58,17 @@ class Axis(NamedTuple):
         return self.padding == 0 and self.reach(self.outputs) <= self.inputs
 
 
+_MIN_UPRIGHT = 64
+
+
+def stands_upright(op: Operation[Any]) -> bool:
+    """Whether a convolution along one long row counts as a column, for blocks and tasks to cut."""
+    if not isinstance(op.kind, ops.Conv) or op.input.shape[1] * op.output.shape[1] > 1:
+        return False
+    pixel_bytes = op.input.shape[3] * op.input.dtype.itemsize
+    return op.kind.window.size[0] == 1 and min(op.output.shape[2], pixel_bytes) >= _MIN_UPRIGHT
+
+
 class Geometry(NamedTuple):
     batch: int
     in_channels: int
@@ -76,6 +87,8 @@ class Geometry(NamedTuple):
             Axis(source[1 + i], result[1 + i], w.size[i], w.stride[i], w.dilation[i], w.before[i])
             for i in (0, 1)
         )
+        if stands_upright(op):
+            y, x = x, y
         return Geometry(source[0], source[3], result[3], y, x)
 
     @property

@@ -23,17 +23,21 @@ class Patch(NamedTuple):
     pitch: int  # of the rows of the input's copy; 0 if the input is read where it lies
 
 
-def patch_of(layer: Operation[Any], g: Geometry, method: Method) -> Patch:
+def patch_of(layer: Operation[Any], g: Geometry, method: Method, dense: bool) -> Patch:
+    """`dense` is whether the input has no gaps between its pixels."""
     groups = getattr(layer.kind, "groups", 1)
     pixel = g.in_channels * (2 if method.form else layer.input.dtype.itemsize)
-    pitch = round_up(g.x.reach(g.x.outputs) * pixel, 64)
+    width = g.x.reach(g.x.outputs)
+    pitch = pixel if width == 1 and not method.form else round_up(width * pixel, 64)
     offsets, run = np.arange(g.y.taps) * g.y.dilation * pitch, g.x.taps * pixel
     if groups > 1 or g.x.dilation > 1:
         columns = np.arange(g.x.taps) * g.x.dilation * pixel
         offsets, run = np.add.outer(offsets, columns).ravel(), pixel // groups
+    elif g.x.inputs == g.y.dilation == 1 and pitch == pixel:  # a column's taps are adjacent too
+        offsets, run = offsets[:1], g.y.taps * run
     pieces = -(-run // (2 * _INT16_RUN)) if layer.input.dtype == np.int16 else 1
     length = round_up(-(-run // pieces), 4)
-    whole = len(offsets) == 1 and length * pieces == run
+    whole = len(offsets) == 1 and length * pieces == run and (dense or run == pixel)
     in_place = whole and g.y.unpadded and g.x.unpadded and not method.form
     segments = np.add.outer(offsets, np.arange(pieces) * length).ravel().astype(np.intp)
     return Patch(segments, length, len(offsets), 0 if in_place else pitch)

@@ -43,7 +43,7 @@ def assert_every_pixel_and_channel_is_accurate(x, weights):
         assert np.all(error <= FLOAT_TOLERANCE * size)
 
 
-@pytest.mark.parametrize("name", ["conv", "pointwise", "fully_connected"])
+@pytest.mark.parametrize("name", ["conv", "conv_1d", "pointwise", "fully_connected"])
 def test_matches_reference(rng, packings, name):
     for trial in trials(60):
         assert_matches_reference(rng, CASES[name](rng, np.float32), "cpu", 1 + trial % 3)

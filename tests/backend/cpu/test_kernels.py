@@ -41,6 +41,14 @@ def test_kernel_matches_reference(rng, name, dtype):
         assert_native(assert_matches_reference(rng, CASES[name](rng, dtype), "cpu", 1 + trial % 3))
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.uint8, np.int16])
+@pytest.mark.parametrize("name", CASES)
+def test_kernel_inside_concats(rng, name, dtype):
+    for trial in trials(30):
+        graph = CASES[name](rng, dtype, in_concats=True)
+        assert_matches_reference(rng, graph, "cpu", 1 + trial % 3)
+
+
 @pytest.mark.parametrize("dtype", [np.int16, np.int32])
 def test_8_bit_products_with_wide_results(rng, dtype):
     for rows in (1, 2, 3, 5, 7, 13, 30):
@@ -144,7 +152,7 @@ def test_detection(rng, threshold):
     assert_same_results(graph_of(detect, *inputs), [random_array(rng, x.shape) for x in inputs])
 
 
-@pytest.mark.parametrize("name", ["conv", "pointwise", "fully_connected"])
+@pytest.mark.parametrize("name", ["conv", "conv_1d", "pointwise", "fully_connected"])
 def test_relaxed_precision(rng, name):
     planner = Planner(BackendManager(BackendOptions(2, "relaxed")), ["cpu"])
     errors, sizes = [], []
@@ -156,3 +164,17 @@ def test_relaxed_precision(rng, name):
             errors.append(np.linalg.norm(planner.compile(graph).runner.run(arrays)[0] - expected))
             sizes.append(np.linalg.norm(expected))
     assert np.all(np.array(errors) <= 5e-3 * np.array(sizes))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.uint8])
+@pytest.mark.parametrize("size", [(1, 3), (3, 1), (2, 2)])
+def test_unpadded_conv_of_a_part_of_a_concat(rng, dtype, size):
+    def network(b, x):
+        part = layer(rng, b, ops.Conv(Window()), x, (16, 1, 1, 8))
+        whole = b.emit(ops.Concat(3), part, b.convert(x, part.type))
+        result = layer(rng, b, ops.Conv(Window(size)), part, (20, *size, 16))
+        return result, b.emit(ops.Binary("add"), whole, whole)
+
+    for shape in ((1, 5, 9, 8), (1, size[0], 70, 8), (2, 70, size[1], 8)):
+        graph = graph_of(network, Operand(element_type(rng, dtype), shape))
+        assert_native(assert_matches_reference(rng, graph, "cpu"))

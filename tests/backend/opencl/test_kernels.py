@@ -37,8 +37,8 @@ def run_relaxed(graph, *arrays):
 @pytest.mark.parametrize("dtype", [np.float32, np.int8, np.uint8, np.int16])
 @pytest.mark.parametrize("name", CASES)
 def test_kernel_matches_reference(rng, device, name, dtype):
-    for _ in range(16 if device.traits.specializes else 5):
-        assert_runs_on_opencl(rng, CASES[name](rng, dtype))
+    for trial in range(16 if device.traits.specializes else 5):
+        assert_runs_on_opencl(rng, CASES[name](rng, dtype, in_concats=trial % 4 == 3))
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.int8, np.uint8])
