@@ -71,6 +71,7 @@ cdef void prepare(Product p, Py_ssize_t count, char* tile) noexcept nogil:
 cdef inline float gather_pixel(char* target, const char* pixel, const Product* p) noexcept nogil:
     """Returns the power of two at or below its largest magnitude."""
     cdef Py_ssize_t third = third_of(p), short_by = 3 * third - p.length // 4, segment, left
+    cdef Py_ssize_t missing
     cdef const char* scales = p.weights
     cdef const char* source
     cdef vec[3] x
@@ -83,7 +84,8 @@ cdef inline float gather_pixel(char* target, const char* pixel, const Product* p
                 if likely(left >= LANES + short_by):
                     x[t] = load(source + 4 * t * third)
                 else:
-                    x[t] = load_words(source + 4 * t * third, left - short_by if t == 2 else left)
+                    missing = max(short_by - (2 - t) * third, 0)
+                    x[t] = load_words(source + 4 * t * third, left - missing)
                 x[t] = mul(x[t], load(scales + t * VECTOR_BYTES))
                 store(target + t * THIRD_BYTES, x[t])
             x[0] = number_at_least(magnitude(x[0]), magnitude(x[1]))

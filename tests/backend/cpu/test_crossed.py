@@ -92,9 +92,10 @@ def test_weights_that_select_inputs_stay_exact(rng, packings):
     assert packings == [False]
 
 
+@pytest.mark.parametrize("depth", [1, 2, 4, 100])
 @pytest.mark.parametrize("value", [np.nan, np.inf])
-def test_what_is_not_finite_spoils_only_its_own_pixel(rng, value):
-    x, weights = rng.normal(size=(PIXELS, 100)), rng.normal(size=(CHANNELS, 100))
-    x[np.arange(0, PIXELS, 2), np.arange(0, 100, 11)] = value
+def test_what_is_not_finite_spoils_only_its_own_pixel(rng, value, depth):
+    x, weights = rng.normal(size=(PIXELS, depth)), rng.normal(size=(CHANNELS, depth))
+    x[np.arange(0, PIXELS, 2), np.arange(0, 100, 11) % depth] = value
     finite = np.isfinite(multiply(x, weights))
     assert finite[1::2].all() and not finite[::2].any()

@@ -15,6 +15,7 @@ from tests.support.cases import (
     random_clamp,
     trials,
 )
+from tests.support.networks import random_network
 from tests.support.oracles import random_array
 
 
@@ -69,3 +70,9 @@ def test_networks_match_reference(rng, monkeypatch, dtype, chained):
             y = random_block(rng, b, y)
         assert_matches_reference(rng, b.finish([x], [y]), "cpu", threads=1 + trial % 4)
     assert bool(configured) == chained
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int8, np.uint8, np.int16])
+def test_random_networks(rng, dtype):
+    for trial in trials(80):
+        assert_matches_reference(rng, random_network(rng, dtype), "cpu", 1 + trial % 3, 5e-4)

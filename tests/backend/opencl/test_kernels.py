@@ -9,7 +9,15 @@ from nnfw.compiler.builder import Builder
 from nnfw.ir import BOOL, FLOAT32, INT32, INT64, ElementType, Operand, Source, ops
 from nnfw.ir.window import Window
 from nnfw.runtime.plan import Planner
-from tests.support.cases import CASES, element_type, layer, run_graph
+from tests.support.cases import (
+    CASES,
+    assert_matches_reference,
+    element_type,
+    layer,
+    run_graph,
+    trials,
+)
+from tests.support.networks import random_network
 from tests.support.opencl import assert_runs_on_opencl, graph_of
 from tests.support.oracles import assert_close, random_array
 from tests.support.small_network import SAME_3X3, small_network
@@ -39,6 +47,12 @@ def run_relaxed(graph, *arrays):
 def test_kernel_matches_reference(rng, device, name, dtype):
     for trial in range(16 if device.traits.specializes else 5):
         assert_runs_on_opencl(rng, CASES[name](rng, dtype, in_concats=trial % 4 == 3))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int8, np.uint8])
+def test_random_networks(rng, dtype):
+    for _ in trials(12):
+        assert_matches_reference(rng, random_network(rng, dtype), "opencl", tolerance=5e-4)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.int8, np.uint8])
