@@ -119,6 +119,8 @@ cdef inline void reduce_across(
     cdef Py_ssize_t v
     if width <= LANES:
         sweep(form, method, 1, r, parts, source, stride, r.length, width)
+    elif form == UINT8 and method == TOTAL:
+        sum_bytes(parts, source, stride, r.length, width)
     else:
         sweep(form, method, VECTORS, r, parts, source, stride, r.length, width)
     for v in range(min(VECTORS, (width + LANES - 1) // LANES)):
@@ -184,6 +186,28 @@ cdef inline void sweep(
             source += stride
         for v in range(vectors):
             absorb(form, method, &parts[v], recent[v].value, recent[v].position)
+
+
+cdef inline void sum_bytes(
+    Partial* parts, const char* source, Py_ssize_t stride, Py_ssize_t count, Py_ssize_t width
+) noexcept nogil:
+    """As `sweep`, but a row is one load, and runs of 128 rows are summed in 16 bits."""
+    cdef vec[2] sums, zipped, ordered
+    cdef Py_ssize_t _row
+    cdef int v
+    for v in range(VECTORS):
+        parts[v] = nothing(TOTAL)
+    while count > 0:
+        sums[0] = sums[1] = splat(0)
+        for _row in range(min(count, 128)):
+            for v in range(2):
+                sums[v] = add_i32(sums[v], zip_8(load_bytes(source, width), splat(0), v))
+            source += stride
+        zipped[0], zipped[1], count = sums[0], sums[1], count - 128
+        for v in range(2 * VECTOR_BYTES // 16):
+            store128(<char*>ordered + 16 * v, load128(<char*>&zipped[v % 2] + v // 2 * 16))
+        for v in range(VECTORS):
+            parts[v].value = add_i32(parts[v].value, load_i16(<short*>ordered + v * LANES, LANES))
 
 
 cdef inline Partial reduce_run(

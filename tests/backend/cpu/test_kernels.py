@@ -77,6 +77,13 @@ def test_integer_arithmetic(rng, function, dtype):
     assert_same_results(graph, [a, b])
 
 
+@pytest.mark.parametrize("length", [127, 128, 129, 700])
+def test_long_means_of_large_bytes(rng, length):
+    x = Operand(element_type(rng, np.uint8), (2, length, 83))
+    graph = graph_of(lambda b, x: b.emit(ops.Reduce("mean", 1, 2), x), x)
+    assert_same_results(graph, [random_array(rng, x.shape, np.uint8) | 0xF0])
+
+
 def test_integer_sums(rng):
     for _ in range(20):
         x = Operand(INT32, random_shape(rng, 3))
