@@ -53,7 +53,7 @@ cdef class Pool(Kernel):
             pool_rows(MEAN_OF_FLOATS, p, self.g, window, tensors)
         elif p.source.form == UINT8 and not p.takes_maximum and fits:
             pool_rows(MEAN_OF_BYTES, p, self.g, window, tensors)
-        elif p.source.form == UINT8 and unchanged:
+        elif p.source.form == UINT8 and p.takes_maximum and unchanged:
             pool_rows(MAX_OF_BYTES, p, self.g, window, tensors)
         else:
             pool_rows(OTHER, p, self.g, window, tensors)

@@ -84,6 +84,14 @@ def test_long_means_of_large_bytes(rng, length):
     assert_same_results(graph, [random_array(rng, x.shape, np.uint8) | 0xF0])
 
 
+@pytest.mark.parametrize("function", ["mean", "max"])
+@pytest.mark.parametrize("size", [(16, 16), (17, 16), (1, 300)])
+def test_large_pools_of_large_bytes(rng, function, size):
+    x = Operand(element_type(rng, np.uint8), (1, size[0] + 1, size[1] + 2, 5))
+    graph = graph_of(lambda b, x: b.emit(ops.Pool(function, Window(size)), x), x)
+    assert_same_results(graph, [random_array(rng, x.shape, np.uint8) | 0xF0])
+
+
 def test_integer_sums(rng):
     for _ in range(20):
         x = Operand(INT32, random_shape(rng, 3))
