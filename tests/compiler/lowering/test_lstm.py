@@ -25,7 +25,7 @@ from tests.support.recurrent import (
 )
 
 
-@pytest.mark.parametrize("form", ["float", "hybrid"])
+@pytest.mark.parametrize("form", ["float", "hybrid", "integer"])
 @pytest.mark.parametrize("features", FEATURES)
 @pytest.mark.parametrize(("batch", "time_major"), LAYOUTS)
 def test_matches_litert(rng, form, features, batch, time_major):
