@@ -349,9 +349,9 @@ def gather(rng, b, tensor):
     return b.emit(ops.Gather(axis), x, Operand.of(indices.astype(pick(rng, (np.int32, np.int64)))))
 
 
-def run_graph(graph, arrays, backend, threads=1):
+def run_graph(graph, arrays, backend, threads=1, precision="exact"):
     """The graph's outputs, and its Plan."""
-    plan = Planner(BackendManager(BackendOptions(threads)), [backend]).compile(graph)
+    plan = Planner(BackendManager(BackendOptions(threads, precision)), [backend]).compile(graph)
     return plan.runner.run(tuple(arrays)), plan
 
 

@@ -3,11 +3,9 @@
 import numpy as np
 import pytest
 
-from nnfw.backend import BackendManager, BackendOptions
 from nnfw.backend.cpu import hybrid
 from nnfw.compiler.lowering.layers import weights_for
 from nnfw.ir import FLOAT32, ElementType, Operand, Quantization, ops
-from nnfw.runtime.plan import Planner
 from tests.support.cases import graph_of, pick, run_graph, trials
 from tests.support.oracles import FLOAT_TOLERANCE, assert_close, random_array
 
@@ -37,11 +35,6 @@ def random_layer(rng, magnitude=1):
     return graph_of(layer, *(Operand(FLOAT32, array.shape) for array in arrays)), arrays
 
 
-def run(graph, arrays, precision, threads=1):
-    planner = Planner(BackendManager(BackendOptions(threads, precision)), ["cpu"])
-    return planner.compile(graph).runner.run(tuple(arrays))[0]
-
-
 @pytest.mark.parametrize("precision", TOLERANCES)
 @pytest.mark.parametrize("magnitude", [0, 1e-20, 1, 1e20])
 def test_matches_reference(rng, precision, magnitude):
@@ -49,7 +42,7 @@ def test_matches_reference(rng, precision, magnitude):
         graph, arrays = random_layer(rng, magnitude)
         arrays[0] += np.float32(magnitude * (trial % 2))
         (expected,), _ = run_graph(graph, arrays, "reference")
-        actual = run(graph, arrays, precision, 1 + trial % 3)
+        (actual,), _ = run_graph(graph, arrays, "cpu", 1 + trial % 3, precision)
         assert_close(actual, expected, tolerance=TOLERANCES[precision])
 
 
@@ -59,5 +52,5 @@ def test_what_is_not_finite_spoils_only_its_own_row(rng, precision, value):
     for _ in trials(6):
         graph, arrays = random_layer(rng)
         arrays[0][::2, rng.integers(65)] = value
-        result = run(graph, arrays, precision)
+        (result,), _ = run_graph(graph, arrays, "cpu", precision=precision)
         assert np.isnan(result[::2]).all() and np.isfinite(result[1::2]).all()

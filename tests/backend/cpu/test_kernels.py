@@ -3,11 +3,9 @@
 import numpy as np
 import pytest
 
-from nnfw.backend import BackendManager, BackendOptions
 from nnfw.backend.reference import boxes, routines
 from nnfw.ir import BOOL, FLOAT32, INT32, ElementType, Operand, ops
 from nnfw.ir.window import Window
-from nnfw.runtime.plan import Planner
 from tests.support.cases import (
     CASES,
     CHANNELS,
@@ -169,14 +167,14 @@ def test_detection(rng, threshold):
 
 @pytest.mark.parametrize("name", ["conv", "conv_1d", "pointwise", "fully_connected"])
 def test_relaxed_precision(rng, name):
-    planner = Planner(BackendManager(BackendOptions(2, "relaxed")), ["cpu"])
     errors, sizes = [], []
     for _ in range(40):
         graph = CASES[name](rng, np.float32)
         arrays = tuple(random_array(rng, x.shape) * np.float32(1e5) for x in graph.inputs)
         (expected,), _ = run_graph(graph, arrays, "reference")
         if graph.operations[0].kind.clamp.high == np.inf:  # a narrow clamp would magnify errors
-            errors.append(np.linalg.norm(planner.compile(graph).runner.run(arrays)[0] - expected))
+            (actual,), _ = run_graph(graph, arrays, "cpu", 2, "relaxed")
+            errors.append(np.linalg.norm(actual - expected))
             sizes.append(np.linalg.norm(expected))
     assert np.all(np.array(errors) <= 5e-3 * np.array(sizes))
 

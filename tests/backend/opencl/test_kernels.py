@@ -4,11 +4,9 @@ import numpy as np
 import pytest
 
 from nnfw import InputError
-from nnfw.backend import BackendManager, BackendOptions
 from nnfw.compiler.builder import Builder
 from nnfw.ir import BOOL, FLOAT32, INT32, INT64, ElementType, Operand, Source, ops
 from nnfw.ir.window import Window
-from nnfw.runtime.plan import Planner
 from tests.support.cases import (
     CASES,
     assert_matches_reference,
@@ -33,13 +31,8 @@ def assert_same_results(graph, *arrays):
     return actual[0]
 
 
-def relaxed_runner(graph):
-    planner = Planner(BackendManager(BackendOptions(precision="relaxed")), ["opencl"])
-    return planner.compile(graph).runner
-
-
 def run_relaxed(graph, *arrays):
-    return relaxed_runner(graph).run(arrays)
+    return run_graph(graph, arrays, "opencl", precision="relaxed")[0]
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.int8, np.uint8, np.int16])
@@ -229,7 +222,9 @@ def test_relaxed_warns_of_each_run_that_overflows_float16(with_traits):
     weights, bias = (Operand.of(np.ones(n, np.float32)) for n in ((64, 1, 1, 64), 64))
     b.sources = (Source(7, "CONV_2D"),)
     once = b.emit(ops.Conv(Window()), x, weights, bias)
-    run = relaxed_runner(b.finish([x], [b.emit(ops.Conv(Window()), once, weights, bias)])).run
+    graph = b.finish([x], [b.emit(ops.Conv(Window()), once, weights, bias)])
+    _, plan = run_graph(graph, [np.ones(x.shape, np.float32)], "opencl", precision="relaxed")
+    run = plan.runner.run
     for value in (2048, -2048):
         with pytest.warns(RuntimeWarning, match=r"operator 7 \(CONV_2D\) overflows float16"):
             assert np.isfinite(run((np.full(x.shape, value, np.float32),))[0]).all()
