@@ -46,8 +46,8 @@ def applies(target: Target, layer: Operation[Any]) -> bool:
         return False
     pointwise = all(axis == Axis(axis.inputs, axis.inputs) for axis in (g.y, g.x))
     whole = stored.shape[-1] == g.in_channels < _MAX_DEPTH and stored.quant.axis == 0
-    pays = stored.size >= _MIN_WEIGHTS and _cycles(target, layer) < _float_cycles(target, layer)
-    return pointwise and whole and pays
+    suits = pointwise and whole and stored.size >= _MIN_WEIGHTS
+    return suits and _cycles(target, layer) < _float_cycles(target, layer)
 
 
 def configure(target: Target, op: Operation[Any]) -> Launch:
