@@ -140,7 +140,7 @@ def test_a_file_that_is_truncated_as_it_loads_is_refused(tmp_path):
 
 
 def growth_from_loading(path):
-    nnfw.frontend.load(adder().finish())
+    Interpreter(model_content=adder().finish()).get_tensor_details()  # does the lazy imports
     before = status("VmHWM")
     Interpreter(path).get_tensor_details()
     return status("VmHWM") - before
