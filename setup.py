@@ -98,12 +98,17 @@ def modules(folder: Path, package: str, flags: list[str]) -> list[Extension]:
             include_dirs=[str(KERNELS), str(folder), numpy.get_include()],
             depends=sorted(map(str, folder.glob("*.h"))),
             define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")],
-            extra_compile_args=FLAGS + flags,
         )
         for source in sorted(folder.glob("*.pyx"))
     ]
     generated = f"build/{BUILD or 'c'}/{package}"
-    return cythonize(extensions, build_dir=generated, compiler_directives=DIRECTIVES, quiet=True)
+    extensions = cythonize(
+        extensions, build_dir=generated, compiler_directives=DIRECTIVES, quiet=True
+    )
+    # Not before: Cython adds up the flags that it is given for one source, over all its calls.
+    for extension in extensions:
+        extension.extra_compile_args = FLAGS + flags
+    return extensions
 
 
 extensions = modules(KERNELS, "nnfw._kernels", ["-O2"])
