@@ -10,6 +10,10 @@ inputs: two that way, and one plainly. So two multiplies and two adds replace th
 Adding x to w loses the bits of the smaller one, so both are first scaled to like sizes, by powers
 of two. `nnfw/backend/cpu/crossed.py` does that for the weights, and `prepare` for each pixel.
 
+Rounding errors are then relative to a pixel's largest input, even in a channel that ignores it. So
+a pixel needs more large inputs than any channel ignores. A tile with one that is lopsided, and has
+too few, multiplies all three inputs plainly.
+
 Each segment of a patch is cut into thirds, and those into pieces of a vector. A step takes the same
 lane from each third of a piece.
 
@@ -35,6 +39,8 @@ cdef enum:
 cdef struct Terms:
     float[ROWS] scales
     float[ROWS] crossings  # the sums of x0 * x1
+    bint lopsided
+    char[60] padding  # to whole cache lines
 
 
 cdef inline Py_ssize_t third_of(const Product* p) noexcept nogil:
@@ -54,22 +60,29 @@ cdef inline Py_ssize_t next_rows(Py_ssize_t count) noexcept nogil:
 
 
 cdef void prepare(Product p, Py_ssize_t count, char* tile) noexcept nogil:
-    """`p.weights` are the inputs' scales, as [piece][third]."""
+    """`p.weights` are the inputs' scales, as [piece][third], then the most that are ignored."""
     cdef Py_ssize_t pieces = pieces_of(&p), rows, r
+    cdef vec ignored = load_splat(p.weights + pieces * 3 * VECTOR_BYTES), fewest, largest, scale
     cdef Terms* terms
     cdef const char* pixel
     while count:
         terms, rows, tile = <Terms*>tile, next_rows(count), tile + sizeof(Terms)
+        fewest = splat(LANES)
         for r in range(rows):
             take_pixels(1, &p.pixels, &pixel)
-            terms.scales[r] = gather_pixel(tile + r * VECTOR_BYTES, pixel, &p)
+            largest = gather_pixel(tile + r * VECTOR_BYTES, pixel, &p)
+            scale = bit_and(fold_lanes(MAXIMUM_NUMBER, largest), splat_i32(EXPONENT))
+            terms.scales[r], fewest = first_f32(scale), at_most(fewest, count_large(largest, scale))
+        terms.lopsided = first_f32(fewest) <= first_f32(ignored)
         for r in range(rows):
+            if unlikely(terms.lopsided):  # its smallest inputs count too, and must not underflow
+                terms.scales[r] = min(terms.scales[r], <float>2.0 ** 64)
             terms.crossings[r] = scale_pixel(tile + r * VECTOR_BYTES, pieces, terms.scales[r])
         tile, count = tile + pieces * PIECE_BYTES, count - rows
 
 
-cdef inline float gather_pixel(char* target, const char* pixel, const Product* p) noexcept nogil:
-    """Returns the power of two at or below its largest magnitude."""
+cdef inline vec gather_pixel(char* target, const char* pixel, const Product* p) noexcept nogil:
+    """Returns the largest magnitude in each lane."""
     cdef Py_ssize_t third = third_of(p), short_by = 3 * third - p.length // 4, segment, left
     cdef Py_ssize_t missing
     cdef const char* scales = p.weights
@@ -92,7 +105,11 @@ cdef inline float gather_pixel(char* target, const char* pixel, const Product* p
             largest = number_at_least(number_at_least(magnitude(x[2]), x[0]), largest)
             source, left = source + VECTOR_BYTES, left - LANES
             target, scales = target + PIECE_BYTES, scales + 3 * VECTOR_BYTES
-    return first_f32(bit_and(fold_lanes(MAXIMUM_NUMBER, largest), splat_i32(EXPONENT)))
+    return largest
+
+
+cdef inline vec count_large(vec sizes, vec scale) noexcept nogil:
+    return fold_lanes(SUM, if_less(sizes, mul(scale, splat(1.0 / 32)), splat(0), splat(1)))
 
 
 cdef inline float scale_pixel(char* values, Py_ssize_t pieces, float scale) noexcept nogil:
@@ -118,26 +135,38 @@ cdef void multiply(Form form, Product* shared, Py_ssize_t count) noexcept nogil:
     p.upcoming_step = min(64, 3 * 2 * VECTOR_BYTES // ((count + ROWS - 1) // ROWS) + 1)
     while count:
         rows = next_rows(count)
-        (multiply_wide if p.to.channels > LANES else multiply_narrow)(&p, rows)
+        if unlikely((<const Terms*>p.prepared).lopsided):
+            multiply_plainly(&p, rows)
+        else:
+            (multiply_wide if p.to.channels > LANES else multiply_narrow)(&p, rows)
         count -= rows
 
 
 cdef void multiply_wide(Product* p, Py_ssize_t count) noexcept nogil:
-    multiply_rows(2, p, count)
+    multiply_rows(True, 2, p, count)
 
 
 cdef void multiply_narrow(Product* p, Py_ssize_t count) noexcept nogil:
-    multiply_rows(1, p, count)
+    multiply_rows(True, 1, p, count)
 
 
-cdef inline void multiply_rows(int vectors, Product* p, Py_ssize_t count) noexcept nogil:
+cdef void multiply_plainly(Product* p, Py_ssize_t count) noexcept nogil:
+    if p.to.channels > LANES:
+        multiply_rows(False, 2, p, count)
+    else:
+        multiply_rows(False, 1, p, count)
+
+
+cdef inline void multiply_rows(
+    bint crossed, int vectors, Product* p, Py_ssize_t count
+) noexcept nogil:
     cdef int rows
     for rows in range(1, ROWS + 1):
         if rows == count:
-            multiply_tile(rows, vectors, p)
+            multiply_tile(crossed, rows, vectors, p)
 
 
-cdef inline void multiply_tile(int rows, int vectors, Product* p) noexcept nogil:
+cdef inline void multiply_tile(bint crossed, int rows, int vectors, Product* p) noexcept nogil:
     cdef const Terms* terms = <const Terms*>p.prepared
     cdef const char* piece = p.prepared + sizeof(Terms)
     cdef const char* weights = p.weights + 2 * vectors * VECTOR_BYTES
@@ -150,14 +179,14 @@ cdef inline void multiply_tile(int rows, int vectors, Product* p) noexcept nogil
         for v in range(vectors):
             sums[r * vectors + v] = sub(
                 load(p.weights + (vectors + v) * VECTOR_BYTES), splat(terms.crossings[r])
-            )
+            ) if crossed else splat(0)
     while True:  # tested at the end: gcc copies the sums around loops that may not run
         k, end = 0, 4 * min(left, LANES)
         while True:
             prefetch(upcoming)
             prefetch_near(piece + PIECE_BYTES + 3 * ROWS * k)
             prefetch_near(piece + PIECE_BYTES + 3 * ROWS * k + 64)
-            add_step(rows, vectors, sums, piece + k, weights)
+            add_step(crossed, rows, vectors, sums, piece + k, weights)
             upcoming, weights = upcoming + p.upcoming_step, weights + 3 * vectors * VECTOR_BYTES
             k += 4
             if k == end:
@@ -181,7 +210,7 @@ cdef inline void multiply_tile(int rows, int vectors, Product* p) noexcept nogil
 
 
 cdef inline void add_step(
-    int rows, int vectors, vec* sums, const char* inputs, const char* packed
+    bint crossed, int rows, int vectors, vec* sums, const char* inputs, const char* packed
 ) noexcept nogil:
     cdef vec[3][2] w
     cdef vec[3] x
@@ -195,7 +224,11 @@ cdef inline void add_step(
             x[t] = settled(load_splat(inputs + t * THIRD_BYTES + r * VECTOR_BYTES))
         for v in range(vectors):
             total = fma_in_place(x[2], w[2][v], sums[r * vectors + v])
-            sums[r * vectors + v] = fma_in_place(add(x[0], w[1][v]), add(x[1], w[0][v]), total)
+            if crossed:
+                total = fma_in_place(add(x[0], w[1][v]), add(x[1], w[0][v]), total)
+            else:
+                total = fma_in_place(x[0], w[0][v], fma_in_place(x[1], w[1][v], total))
+            sums[r * vectors + v] = total
 
 
 cdef Gemm routines = Gemm(multiply, prepare)

@@ -2,7 +2,8 @@
 
 Its rounding errors are relative to a pixel's largest input, times a channel's typical weight. They
 are no worse than a few times the plain product's if every input counts about as much in every
-output. Scaling the rows and columns brings that about, unless many weights are next to zero.
+output. Scaling the rows and columns brings that about, except for weights that are next to zero.
+The kernel is told how many of those a channel has at most, and guards against that many.
 """
 
 from typing import Any
@@ -16,11 +17,12 @@ from nnfw.backend.cpu.parameters import Geometry, aligned, round_up
 from nnfw.ir import Array, Operation
 
 _MAX_DEPTH = 3072  # errors grow faster with it than the plain product's do
-_NEGLIGIBLE, _MAX_NEGLIGIBLE_SHARE = 2.0**-10, 0.25
+_NEGLIGIBLE = 2.0**-10
+_MAX_IGNORED = 12  # the kernel counts no more than a vector's 16 large inputs
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
 _MIN_PIXELS, _MAX_ROW_BYTES = 12, 512 << 10
 # Cycles for a pixel. The first two are for one input of a vector of channels, in a pair or alone.
-_SAVED, _LOST_ALONE, _PER_VECTOR, _PER_PIECE, _PER_PIXEL = 0.12, 0.16, 1.5, 10, 20
+_SAVED, _LOST_ALONE, _PER_VECTOR, _PER_PIECE, _PER_PIXEL = 0.12, 0.16, 1.5, 10, 25
 _SMALL_BLOCK, _LARGE_BLOCK = 48 << 10, 600 << 10
 
 
@@ -47,7 +49,7 @@ def pays(target: Target, g: Geometry, depth: int) -> bool:
 def tiling(target: Target, g: Geometry, packed: Packed) -> Tiling:
     """Weights that do not stay in cache should meet more pixels each time that they come."""
     assert packed.preparation is not None
-    kernel, pixel_bytes = target.kernels.crossed, packed.preparation.nbytes
+    kernel, pixel_bytes = target.kernels.crossed, packed.preparation[:-1].nbytes
     block = _LARGE_BLOCK if packed.panels.nbytes > _LARGE_BLOCK else _SMALL_BLOCK
     rows = block_rows(g, block // (pixel_bytes * g.x.outputs), kernel.TILE_PIXELS)
     tiles = -(-rows * g.x.outputs // kernel.TILE_PIXELS)
@@ -64,8 +66,8 @@ def _inverse(scales: Array) -> Array:
     return np.divide(1, scales, out=np.zeros_like(scales), where=scales != 0)
 
 
-def _balance(weights: Array) -> tuple[Array, Array] | None:
-    """Scales for the rows and the columns, that leave the weights of size 1 or so."""
+def _balance(weights: Array) -> tuple[Array, Array, int] | None:
+    """Row and column scales that leave weights of size 1 or so, and the most that a row ignores."""
     sizes = np.abs(weights)
     if not sizes.max() < 2.0**64:
         return None
@@ -76,9 +78,8 @@ def _balance(weights: Array) -> tuple[Array, Array] | None:
     sizes *= _inverse(columns)
     fine = _powers_of_2(sizes.mean(1, keepdims=True))
     counted = np.count_nonzero(sizes > fine * _NEGLIGIBLE, axis=1)
-    if np.any(counted[counted > 0] < (1 - _MAX_NEGLIGIBLE_SHARE) * np.count_nonzero(columns)):
-        return None
-    return rough * fine, columns
+    ignored = int(np.max(np.count_nonzero(columns) - counted[counted > 0], initial=1))
+    return (rough * fine, columns, ignored) if ignored <= _MAX_IGNORED else None
 
 
 def _in_thirds(values: Array, runs: int) -> Array:
@@ -94,7 +95,7 @@ def pack(weights: Array, lanes: int) -> Packed | None:
     channels, runs, run = weights.shape
     if not (scales := _balance(weights.reshape(channels, -1))):
         return None
-    rows, columns = scales
+    rows, columns, ignored = scales
     # With mixed signs no sum of x0 * x1 or of w0 * w1 grows, as they would after a ReLU.
     columns[np.arange(len(columns)) ** 2 * _GOLDEN_RATIO % 1 < 0.5] *= -1
     # Small enough for a lone large input to outweigh the sums of w0 * w1.
@@ -107,6 +108,7 @@ def pack(weights: Array, lanes: int) -> Packed | None:
     panels[:, :1] = rows / (2 * size)
     panels[:, 1] = -(thirds[:, :, 0] * thirds[:, :, 1]).sum((1, 2), np.float64)
     columns = np.pad(columns, [(0, 0), (0, 0), (0, -columns.shape[2] % lanes)])
-    by_piece = aligned(columns.reshape(runs, 3, -1, lanes).swapaxes(1, 2))
+    by_piece = columns.reshape(runs, 3, -1, lanes).swapaxes(1, 2)
+    preparation = aligned(np.append(by_piece, np.float32(ignored)))
     packed = pack_rows(panels[:, None], 4, 1, 2 * lanes, lanes)
-    return Packed(packed, preparation=by_piece, crossed=True)
+    return Packed(packed, preparation=preparation, crossed=True)

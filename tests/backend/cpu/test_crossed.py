@@ -6,7 +6,7 @@ import pytest
 from nnfw.backend.cpu import crossed
 from nnfw.ir import FLOAT32, Operand, ops
 from tests.support.cases import CASES, assert_matches_reference, graph_of, run_graph, trials
-from tests.support.oracles import FLOAT_TOLERANCE
+from tests.support.oracles import FLOAT_TOLERANCE, assert_close
 
 PIXELS, CHANNELS = 19, 40
 
@@ -84,6 +84,19 @@ def test_hard_values(rng, packings, name, depth):
     x, weights = rng.normal(size=(PIXELS, depth)), rng.normal(size=(CHANNELS, depth))
     assert_every_pixel_and_channel_is_accurate(*HARD[name](rng, x, weights))
     assert packings == [True]
+
+
+@pytest.mark.parametrize("depth", [32, 500, 3071])
+@pytest.mark.parametrize("count", [1, 4])
+@pytest.mark.parametrize("size", [10, 30, 100, 300, 1e3, 1e4, 1e8, 5e37])
+def test_large_inputs_do_not_spoil_outputs_that_ignore_them(rng, packings, size, count, depth):
+    x, weights = rng.normal(size=(PIXELS, depth)), rng.normal(size=(CHANNELS, depth)) / 100
+    large = rng.choice(depth, count, replace=False)
+    x[rng.random(PIXELS) < 0.5, large[:, None]] = size
+    weights[::3, large] = 0
+    assert_every_pixel_and_channel_is_accurate(x, weights)
+    assert_close(multiply(x, weights)[:, ::3], (x @ weights[::3].T).astype("f"))
+    assert all(packings)
 
 
 def test_weights_that_select_inputs_stay_exact(rng, packings):
