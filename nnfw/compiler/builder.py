@@ -134,10 +134,7 @@ class Builder:
             return x
         if not (x.quant or element.quant) and x.dtype.kind == element.dtype.kind:
             return self.emit(ops.Cast(), x, to=element)
-        result = self.emit(ops.Convert(), x, to=element)
-        if x.constant and x.quant and not element.quant:
-            result.quantized_form = x
-        return result
+        return self.emit(ops.Convert(), x, to=element)
 
     def unquantized(self, x: Operand) -> Operand:
         """The stored numbers themselves."""

@@ -77,8 +77,7 @@ class Operand:
     shape: Shape
     name: str = ""
     constant: Constant | None = None
-    quantized_form: "Operand | None" = None  # of a float constant that was dequantized
-    hybrid: bool = False  # of such a constant: whether its operator was given the quantized form
+    quantized_form: "Operand | None" = None  # of the widened weights of a hybrid operator
     dynamic_axes: tuple[int, ...] = ()  # of a model's input: sizes that follow the caller's array
     variable: bool = False  # in a model: keeps its value from one run to the next
     unranked: bool = False  # of a model's input: the caller's array may have any shape

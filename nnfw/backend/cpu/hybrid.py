@@ -1,4 +1,8 @@
-"""Pointwise float layers whose weights the model stores as int8."""
+"""Pointwise hybrid operators: those that the model gives float inputs and int8 weights.
+
+Their definition allows one scale for all of a pixel's inputs. That of a float operator whose
+weights come from a DEQUANTIZE does not.
+"""
 
 from typing import Any
 
@@ -18,13 +22,12 @@ _MEMORY_CYCLES_PER_BYTE = 0.02
 _SPLIT_CYCLES, _JOIN_CYCLES, _PIXEL_CYCLES = 3, 3, 60  # the first two for one vector of one digit
 
 
-def _digits(target: Target, layer: Operation[Any]) -> int:
-    """A hybrid operator allows 8-bit inputs, whereas one on dequantized weights does not."""
-    return 1 if target.relaxed and layer.inputs[1].hybrid else 3
+def _digits(target: Target) -> int:
+    return 1 if target.relaxed else 3
 
 
 def _cycles(target: Target, layer: Operation[Any]) -> float:
-    g, digits, size = Geometry.of(layer), _digits(target, layer), layer.inputs[1].size
+    g, digits, size = Geometry.of(layer), _digits(target), layer.inputs[1].size
     products = product_cycles(target, digits * g.pixels, size, 0) * target.kernels.gemm.UINT8_COST
     vectors = (g.in_channels * _SPLIT_CYCLES + g.out_channels * _JOIN_CYCLES) / target.lanes
     rest = g.pixels * (digits * vectors + _PIXEL_CYCLES)
@@ -68,7 +71,7 @@ def configure(target: Target, op: Operation[Any]) -> Launch:
     kernel = target.kernels.hybrid.Hybrid(
         target.kernels.gemm,
         (g.pixels, g.in_channels, g.out_channels),
-        _digits(target, layer),
+        _digits(target),
         Epilogue(aligned(pad_channels(bias, 1, lanes)), aligned(pad_channels(scales, 1, lanes))),
         epilogue_of(op, layer.inputs[2].read(), lambda values: pad_channels(values, 1, lanes)),
         packed.panels,

@@ -33,13 +33,18 @@ def signed_if_hybrid(b: Builder, weights: Operand) -> Operand:
     return weights
 
 
-def weights_for(b: Builder, x: Operand, weights: Operand) -> Operand:
-    """The weights in a type that goes with `x`. Hybrid operators run in float32."""
-    if x.quant or weights.type == FLOAT32:
-        return weights
-    widened = b.convert(signed_if_hybrid(b, weights), FLOAT32)
-    widened.hybrid = bool(weights.quant)
+def real(b: Builder, weights: Operand) -> Operand:
+    """Hybrid operators run in float32."""
+    stored = signed_if_hybrid(b, weights)
+    widened = b.convert(stored, FLOAT32)
+    if stored.constant and stored.quant:
+        widened.quantized_form = stored
     return widened
+
+
+def weights_for(b: Builder, x: Operand, weights: Operand) -> Operand:
+    """The weights in a type that goes with `x`."""
+    return weights if x.quant else real(b, weights)
 
 
 def bias_for(b: Builder, x: Operand, bias: Operand | None, channels: int) -> Operand:

@@ -13,7 +13,7 @@ import numpy as np
 
 from nnfw.compiler.builder import Builder
 from nnfw.compiler.lowering.fixed_point import Q15, layer_norm, table
-from nnfw.compiler.lowering.layers import bias_for
+from nnfw.compiler.lowering.layers import bias_for, real
 from nnfw.compiler.lowering.recurrent import (
     Timeline,
     activate,
@@ -23,7 +23,6 @@ from nnfw.compiler.lowering.recurrent import (
     initial_state,
     needed,
     product,
-    real,
 )
 from nnfw.compiler.lowering.table import lowers
 from nnfw.errors import UnsupportedError, require

@@ -11,7 +11,7 @@ import numpy as np
 
 from nnfw.compiler.builder import Builder
 from nnfw.compiler.lowering.activation import ActivationBuilder
-from nnfw.compiler.lowering.layers import signed_if_hybrid
+from nnfw.compiler.lowering.layers import real
 from nnfw.compiler.lowering.table import lowers
 from nnfw.compiler.scan import Step, scan
 from nnfw.errors import UnsupportedError, require
@@ -34,10 +34,6 @@ def needed(op: Operator, position: int) -> Operand:
     require(x, f"it omits input {position}, which it needs")
     assert x is not None
     return x
-
-
-def real(b: Builder, weights: Operand) -> Operand:
-    return b.convert(signed_if_hybrid(b, weights), FLOAT32)
 
 
 def product(

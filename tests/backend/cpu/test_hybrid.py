@@ -18,13 +18,17 @@ def always(monkeypatch):
     monkeypatch.setattr(hybrid, "_float_cycles", lambda *_: np.inf)
 
 
+def quantized(rng, values):
+    scales = tuple(rng.uniform(0.001, 0.002, pick(rng, (1, len(values)))).astype("f").tolist())
+    element = ElementType(np.dtype(np.int8), Quantization(scales, (0,) * len(scales)))
+    return Operand.of(values, element)
+
+
 def random_layer(rng, magnitude=1):
     """A graph with a residual add, and its inputs."""
     rows, depth = pick(rng, (1, 2, 7, 33, 100)), pick(rng, (65, 128, 257))
     channels = pick(rng, (64, 79, 200))
-    scales = tuple(rng.uniform(0.001, 0.002, pick(rng, (1, channels))).astype("f").tolist())
-    element = ElementType(np.dtype(np.int8), Quantization(scales, (0,) * len(scales)))
-    stored = Operand.of(random_array(rng, (channels, depth), np.int8), element)
+    stored = quantized(rng, random_array(rng, (channels, depth), np.int8))
     shapes = (rows, depth), (rows, channels), (channels,)
     *arrays, bias = (random_array(rng, shape) * np.float32(magnitude) for shape in shapes)
 
@@ -54,3 +58,14 @@ def test_what_is_not_finite_spoils_only_its_own_row(rng, precision, value):
         arrays[0][::2, rng.integers(65)] = value
         (result,), _ = run_graph(graph, arrays, "cpu", precision=precision)
         assert np.isnan(result[::2]).all() and np.isfinite(result[1::2]).all()
+
+
+def test_a_float_operator_on_dequantized_weights_ignores_a_huge_input_that_it_does_not_read(rng):
+    x, values = random_array(rng, (33, 128)), random_array(rng, (64, 128), np.int8)
+    x[:, 5], values[:, 5] = 1e8, 0
+    stored, bias = quantized(rng, values), Operand.of(np.zeros(64, "f"))
+    graph = graph_of(
+        lambda b, x: b.emit(ops.FullyConnected(), x, b.convert(stored, FLOAT32), bias),
+        Operand(FLOAT32, x.shape),
+    )
+    assert_close(run_graph(graph, [x], "cpu")[0][0], run_graph(graph, [x], "reference")[0][0])
