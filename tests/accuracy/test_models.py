@@ -8,7 +8,7 @@ from PIL import Image
 import nnfw
 from nnfw.compiler.passes import optimize, transposes
 from nnfw.runtime import plan
-from tests.support.accuracy import pack
+from tests.support.accuracy import in_floats, pack
 from tests.support.oracles import MODEL_TOLERANCE, assert_close, litert, shared_data
 from tests.support.zoo import CONVERTED, each_model, noise, photo
 
@@ -34,6 +34,18 @@ def test_a_converted_model_matches_litert(rng, path):
         actual, default, plain = map(info.dequantize, results)
         spread = np.linalg.norm(default - plain) / np.linalg.norm(default)
         assert_close(actual, default, tolerance=max(MODEL_TOLERANCE, 2 * spread))
+
+
+@pytest.mark.parametrize(
+    "name", ["captcha_ocr_while", "dtln_2", "mlperf_kws", "mobilenet_v2_035_96"]
+)
+def test_a_hybrid_model_matches_litert_on_its_dequantized_weights(rng, name):
+    """LiteRT's own hybrid kernels are up to 5% from that."""
+    path = shared_data("models", f"{name}_hybrid.tflite")
+    session, model = nnfw.Session(path), circle.Model.ModelT.InitFromPackedBuf(path.read_bytes())
+    inputs = [noise(rng, info) for info in session.inputs]
+    for actual, expected in zip(session.run(*inputs), in_floats(model, inputs), strict=True):
+        assert_close(actual, expected, tolerance=MODEL_TOLERANCE)
 
 
 @pytest.mark.parametrize(

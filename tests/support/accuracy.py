@@ -74,7 +74,7 @@ def _constant_value(tensor, data):
 def in_floats(model, inputs):
     """LiteRT's results when every quantized and float16 tensor is float32 instead."""
     twin, graph = copy.deepcopy(model), model.subgraphs[0]
-    for tensor in twin.subgraphs[0].tensors:
+    for tensor in (tensor for each in twin.subgraphs for tensor in each.tensors):
         if is_quantized(tensor) or tensor.type == TYPES.FLOAT16:
             data = twin.buffers[tensor.buffer].data
             if data is not None:
