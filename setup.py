@@ -107,7 +107,7 @@ def modules(folder: Path, package: str, flags: list[str]) -> list[Extension]:
     )
     # Not before: Cython adds up the flags that it is given for one source, over all its calls.
     for extension in extensions:
-        extension.extra_compile_args = FLAGS + flags
+        extension.extra_compile_args = [*extension.extra_compile_args, *FLAGS, *flags]
     return extensions
 
 

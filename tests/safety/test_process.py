@@ -7,6 +7,7 @@ import os
 import signal
 import sys
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -82,6 +83,22 @@ def run_across_a_fork():
 
 def test_both_processes_run_on_with_threads_after_a_fork():
     assert in_new_process(run_across_a_fork, PYTHONWARNINGS="ignore") == (True, 0)
+
+
+def count_workers(threads):
+    """They start in the background, after others that only try whether the system allows them."""
+    before, seen = set(os.listdir("/proc/self/task")), set()
+    session_with_threads(MODEL, threads).run(IMAGE)
+    for _ in range(100):
+        time.sleep(0.1)
+        earlier, seen = seen, set(os.listdir("/proc/self/task")) - before
+        if len(earlier & seen) >= threads - 1:
+            break
+    return len(earlier & seen)
+
+
+def test_each_thread_but_the_caller_is_a_worker():
+    assert in_new_process(count_workers, 4) == 3
 
 
 def run_threaded(peer=None, megabytes=None):
