@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.backends import Device, install
 from tests.support.cli import DIGITS, Command, saved
-from tests.support.models import apply
+from tests.support.models import abs_and_negate, apply
 from tests.support.writer import ModelWriter
 
 inspect = Command("inspect")
@@ -92,11 +92,6 @@ def test_a_drawing_goes_through_links_and_pipes():
 
 
 def test_every_signature_is_described():
-    m = ModelWriter()
-    other = m.subgraph()
-    x = other.input([3])
-    other.outputs(y := apply(other, "NEG", x))
-    m.signature("negate", other, {"x": x}, {"minus": y})
-    report = inspect.json(saved(m.finish(apply(m, "ABS", m.input([2])))), "--signature", "negate")
+    report = inspect.json(saved(abs_and_negate(3)), "--signature", "negate")
     assert [(y["name"], y["shape"]) for y in report["outputs"]] == [("minus", [3])]
     assert [row["backend"] for row in report["operators"]] == ["cpu", "cpu"]

@@ -8,7 +8,7 @@ from PIL import ExifTags, Image
 
 from nnfw.cli.labels import parse_labels
 from tests.support.cli import DIGITS, LABELS, SEVEN, Command, saved
-from tests.support.models import accumulator, apply
+from tests.support.models import abs_and_negate, accumulator, apply
 from tests.support.oracles import shared_data
 from tests.support.writer import ModelWriter
 
@@ -154,12 +154,7 @@ def test_each_file_starts_from_a_fresh_state():
 
 
 def test_a_signature_is_chosen_by_its_key():
-    m = ModelWriter()
-    other = m.subgraph()
-    x = other.input([1])
-    other.outputs(y := apply(other, "NEG", x))
-    m.signature("negate", other, {"x": x}, {"minus": y})
-    model = saved(m.finish(apply(m, "ABS", m.input([2]))))
+    model = saved(abs_and_negate(1))
     np.savez("x.npz", x=[3.0])
     run(model, "x.npz", "--signature", "negate", "-o", "out.npz")
     assert np.load("out.npz")["minus"] == [-3]

@@ -51,6 +51,16 @@ def accumulator(size=3):
     return m.finish(accumulate(m, m.input([size], name="x")))
 
 
+def abs_and_negate(size):
+    """ABS is the main subgraph. The signature "negate" has another, on that many elements."""
+    m = ModelWriter()
+    other = m.subgraph()
+    x = other.input([size])
+    other.outputs(y := apply(other, "NEG", x))
+    m.signature("negate", other, {"x": x}, {"minus": y})
+    return m.finish(apply(m, "ABS", m.input([2])))
+
+
 def table_model(to_strings):
     m = ModelWriter()
     init, types = m.subgraph(), [("int64", 4), ("string", 5)][:: 1 if to_strings else -1]

@@ -96,7 +96,7 @@ def test_large_inputs_do_not_spoil_outputs_that_ignore_them(rng, packings, size,
     weights[::3, large] = 0
     assert_every_pixel_and_channel_is_accurate(x, weights)
     assert_close(multiply(x, weights)[:, ::3], (x @ weights[::3].T).astype("f"))
-    assert all(packings)
+    assert packings == [True, True]
 
 
 def test_weights_that_select_inputs_stay_exact(rng, packings):

@@ -16,7 +16,7 @@ from tests.support.cases import (
     trials,
 )
 from tests.support.networks import random_network
-from tests.support.oracles import random_array
+from tests.support.oracles import MODEL_TOLERANCE, random_array
 
 
 def random_block(rng, b, x):
@@ -75,4 +75,5 @@ def test_networks_match_reference(rng, monkeypatch, dtype, chained):
 @pytest.mark.parametrize("dtype", [np.float32, np.int8, np.uint8, np.int16])
 def test_random_networks(rng, dtype):
     for trial in trials(80):
-        assert_matches_reference(rng, random_network(rng, dtype), "cpu", 1 + trial % 3, 5e-4)
+        graph = random_network(rng, dtype)
+        assert_matches_reference(rng, graph, "cpu", 1 + trial % 3, MODEL_TOLERANCE)

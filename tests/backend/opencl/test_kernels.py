@@ -17,7 +17,7 @@ from tests.support.cases import (
 )
 from tests.support.networks import random_network
 from tests.support.opencl import assert_runs_on_opencl, graph_of
-from tests.support.oracles import assert_close, random_array
+from tests.support.oracles import MODEL_TOLERANCE, assert_close, random_array
 from tests.support.small_network import SAME_3X3, small_network
 
 RELAXED_TOLERANCE = 5e-3
@@ -45,7 +45,8 @@ def test_kernel_matches_reference(rng, device, name, dtype):
 @pytest.mark.parametrize("dtype", [np.float32, np.int8, np.uint8])
 def test_random_networks(rng, dtype):
     for _ in trials(12):
-        assert_matches_reference(rng, random_network(rng, dtype), "opencl", tolerance=5e-4)
+        graph = random_network(rng, dtype)
+        assert_matches_reference(rng, graph, "opencl", tolerance=MODEL_TOLERANCE)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.int8, np.uint8])
