@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from circle_schema import circle
 
 from nnfw.errors import require
+from nnfw.frontend.schema import circle
 from nnfw.ir import FLOAT32, Array, Constant, Operand
 
 _BLOCK_SHAPE = 10  # the slot of a field that only .tflite's schema has

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
-from circle_schema import circle
 
 from nnfw.errors import Error, ModelError, require
 from nnfw.frontend.identify import describe
+from nnfw.frontend.schema import circle
 from nnfw.frontend.storage import Storage
 from nnfw.frontend.tables import Tables
 from nnfw.frontend.tensors import TensorReader, integers, text

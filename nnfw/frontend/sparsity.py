@@ -4,9 +4,9 @@ import math
 from typing import Any
 
 import numpy as np
-from circle_schema import circle
 
 from nnfw.errors import require
+from nnfw.frontend.schema import circle
 from nnfw.ir import Array, Shape
 
 _DENSE = circle.DimensionType.DimensionType.DENSE

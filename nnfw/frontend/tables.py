@@ -7,9 +7,8 @@ buffers are located first, by hand, and only what lies between them is copied.
 
 from struct import Struct
 
-from circle_schema import circle
-
 from nnfw.errors import require
+from nnfw.frontend.schema import circle
 from nnfw.frontend.storage import Extent, Storage
 
 _MODEL_BUFFERS = 4  # the field's position in the schema

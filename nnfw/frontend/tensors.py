@@ -6,12 +6,12 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from circle_schema import circle
 from flatbuffers.number_types import Int8Flags, Uint32Flags
 
 from nnfw import limits
 from nnfw.errors import ModelError, UnsupportedError, require
 from nnfw.frontend.blockwise import Blocks, dequantize, plain_blocks
+from nnfw.frontend.schema import circle
 from nnfw.frontend.sparsity import sparse_positions
 from nnfw.frontend.strings import string_constant
 from nnfw.frontend.tables import Tables
@@ -172,11 +172,14 @@ def _quantization(table: Any, name: str, dtype: np.dtype[Any], shape: Shape) -> 
     scales = table.ScaleAsNumpy()
     if isinstance(scales, int) or not scales.size or (scales.size == 1 and scales[0] == 0):
         return None
-    count, zero_points = scales.size, integers(table.ZeroPointAsNumpy()) or (0,)
+    count, given = scales.size, table.ZeroPointAsNumpy()
     axis = table.QuantizedDimension() if count > 1 and len(shape) > 1 else 0
     fits = count == 1 or (0 <= axis < len(shape) and shape[axis] == count)
-    require(fits and len(zero_points) in (1, count), f"the scales of {name!r} do not fit its shape")
-    require(((scales >= 0) & (scales < np.inf)).all(), f"{name!r} has an invalid scale")
+    paired = np.size(given) in (0, 1, count)
+    require(fits and paired, f"the scales of {name!r} do not fit its shape")
+    valid = np.count_nonzero((scales >= 0) & (scales < np.inf))
+    require(valid == count, f"{name!r} has an invalid scale")
+    zero_points = integers(given) if np.count_nonzero(given) else (0,)
     if any(zero_points):
         span = np.iinfo(dtype)
         in_range = span.min <= min(zero_points) and max(zero_points) <= span.max

@@ -5,8 +5,8 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from circle_schema import circle
 
+from nnfw.frontend.schema import circle
 from nnfw.frontend.storage import Storage
 from nnfw.frontend.tables import Tables
 from nnfw.frontend.tensors import integers
