@@ -9,10 +9,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from nnfw.compiler.builder import Builder
-from nnfw.compiler.lowering import LOWERINGS
+from nnfw.compiler.lowering import lowering_for
 from nnfw.compiler.lowering.expansion import expand
-from nnfw.compiler.lowering.recurrent import STATE_INPUTS
-from nnfw.compiler.lowering.table import Lowering, lowers
+from nnfw.compiler.lowering.table import STATE_INPUTS, Lowering, lowers
 from nnfw.errors import ModelError, UnsupportedError, require
 from nnfw.ir import (
     FLOAT32,
@@ -74,7 +73,7 @@ class Environment:
     def lowering(self, op: Operator) -> Lowering:
         if op.expansion:
             return expand
-        found = (op.custom and self.custom.get(op.name)) or LOWERINGS.get(op.name)
+        found = (op.custom and self.custom.get(op.name)) or lowering_for(op.name)
         if not found:
             raise UnsupportedError
         return found

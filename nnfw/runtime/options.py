@@ -8,7 +8,7 @@ from typing import Any
 
 from nnfw.backend import BackendManager, BackendOptions
 from nnfw.compiler.custom import CustomOp
-from nnfw.compiler.lowering import LOWERINGS
+from nnfw.compiler.lowering import lowered_names
 from nnfw.compiler.tracer import Environment
 from nnfw.errors import InputError
 from nnfw.ir import Model, Operand, Shape
@@ -70,9 +70,11 @@ class Options:
 
     def pins(self, model: Model) -> dict[int | str, str]:
         """A name may be any operator's, so that one table can serve several models."""
-        names = {*LOWERINGS, *(op.name for each in model.subgraphs for op in each.operators)}
+        if not self.op_backends:
+            return {}
+        names = lowered_names() | {op.name for each in model.subgraphs for op in each.operators}
         count = len(model.main.operators)
-        for key, backend in (self.op_backends or {}).items():
+        for key, backend in self.op_backends.items():
             _expect(isinstance(backend, str), f"op_backends[{key!r}]", "a backend's name", backend)
             if isinstance(key, str) and key not in names:
                 from difflib import get_close_matches
@@ -82,7 +84,7 @@ class Options:
                 raise InputError(f"op_backends has {key!r}, which is no operator's name{hint}")
             valid = isinstance(key, str) or (_is_index(key) and 0 <= key < count)
             _expect(valid, "a key of op_backends", f"a name or an index below {count}", key)
-        return dict(self.op_backends or {})
+        return dict(self.op_backends)
 
     def shapes(self, model: Model) -> dict[Operand, Shape]:
         """Keys are the main subgraph's inputs, by position or name, or a signature's names."""

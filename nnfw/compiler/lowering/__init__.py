@@ -4,26 +4,47 @@ A lowering gets a Builder and the operator. The operator's inputs are already op
 graph; its outputs are the file's, of which only the types are trusted. It returns the results.
 """
 
-from nnfw.compiler.lowering import (  # noqa: F401 (each registers its lowerings)
-    detection,
-    dynamic,
-    elementwise,
-    generators,
-    indexing,
-    layers,
-    lstm,
-    matmul,
-    normalization,
-    recurrent,
-    reductions,
-    regions,
-    scatter,
-    shapes,
-    slicing,
-    spectra,
-    upsampling,
-    volumes,
-)
-from nnfw.compiler.lowering.table import LOWERINGS
+from importlib import import_module
 
-__all__ = ["LOWERINGS"]
+from nnfw.compiler.lowering.table import REGISTERED, Lowering
+
+# Each registers its lowerings when it is imported. Most models need only the first few.
+_MODULES = (
+    "layers",
+    "elementwise",
+    "shapes",
+    "reductions",
+    "normalization",
+    "slicing",
+    "upsampling",
+    "generators",
+    "indexing",
+    "matmul",
+    "detection",
+    "recurrent",
+    "lstm",
+    "dynamic",
+    "regions",
+    "scatter",
+    "spectra",
+    "volumes",
+)
+
+
+def lowering_for(name: str) -> Lowering | None:
+    for module in _MODULES:
+        if name in REGISTERED:
+            break
+        import_module(f"{__name__}.{module}")
+    if name not in REGISTERED:
+        return None
+    module, lowering = REGISTERED[name]
+    import_module(module)  # waits for another thread that may be halfway through it
+    return lowering
+
+
+def lowered_names() -> set[str]:
+    """The operators that have a lowering."""
+    for module in _MODULES:
+        import_module(f"{__name__}.{module}")
+    return set(REGISTERED)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from nnfw.compiler.builder import Builder
-from nnfw.compiler.lowering.table import LOWERINGS
+from nnfw.compiler.lowering import lowering_for
 from nnfw.ir import Array, ElementType, Operand, Operator
 
 
@@ -18,7 +18,9 @@ class _Expander:
         return self._builder.relabel(x, element)
 
     def apply(self, op: Operator) -> list[Operand]:
-        lowered = LOWERINGS[op.name](self._builder, op)
+        lowering = lowering_for(op.name)
+        assert lowering is not None
+        lowered = lowering(self._builder, op)
         return [lowered] if isinstance(lowered, Operand) else list(lowered)
 
 

@@ -5,7 +5,7 @@ returns its outputs followed by the next value of each state input. Those go bac
 are variables, and to any further outputs that the operator declares.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -17,15 +17,6 @@ from nnfw.compiler.scan import Step, scan
 from nnfw.errors import UnsupportedError, require
 from nnfw.ir import FLOAT32, INT32, ElementType, Operand, Operator, ops
 
-STATE_INPUTS: dict[str, Callable[[Operator], Sequence[int]]] = {
-    "RNN": lambda _: (4,),
-    "UNIDIRECTIONAL_SEQUENCE_RNN": lambda _: (4,),
-    "BIDIRECTIONAL_SEQUENCE_RNN": lambda _: (4, 8),
-    "SVDF": lambda _: (4,),
-    "LSTM": lambda op: (1, 4) if op.option("kernel_type") else (18, 19),
-    "UNIDIRECTIONAL_SEQUENCE_LSTM": lambda _: (18, 19),
-    "BIDIRECTIONAL_SEQUENCE_LSTM": lambda _: (35, 36, 37, 38),
-}
 LOGISTIC_CODE = 6  # NNAPI's recurrent operators have this activation beyond the FuseCodes
 
 

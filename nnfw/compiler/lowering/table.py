@@ -13,7 +13,19 @@ from nnfw.ir.operand import FLOAT16
 Lowering = Callable[[Builder, Operator], Operand | Sequence[Operand]]
 L = TypeVar("L", bound=Lowering)
 
-LOWERINGS: dict[str, Lowering] = {}
+REGISTERED: dict[str, tuple[str, Lowering]] = {}
+"""By operator: the module that has its lowering, and that lowering."""
+
+STATE_INPUTS: dict[str, Callable[[Operator], Sequence[int]]] = {
+    "RNN": lambda _: (4,),
+    "UNIDIRECTIONAL_SEQUENCE_RNN": lambda _: (4,),
+    "BIDIRECTIONAL_SEQUENCE_RNN": lambda _: (4, 8),
+    "SVDF": lambda _: (4,),
+    "LSTM": lambda op: (1, 4) if op.option("kernel_type") else (18, 19),
+    "UNIDIRECTIONAL_SEQUENCE_LSTM": lambda _: (18, 19),
+    "BIDIRECTIONAL_SEQUENCE_LSTM": lambda _: (35, 36, 37, 38),
+}
+"""The positions of the inputs whose next values a lowering returns after its outputs."""
 
 
 def lowers(*names: str, any_type: bool = False) -> Callable[[L], L]:
@@ -21,7 +33,7 @@ def lowers(*names: str, any_type: bool = False) -> Callable[[L], L]:
 
     def register(lowering: L) -> L:
         entry = lowering if any_type else partial(_in_native_types, lowering)
-        LOWERINGS.update(dict.fromkeys(names, entry))
+        REGISTERED.update(dict.fromkeys(names, (lowering.__module__, entry)))
         return lowering
 
     return register

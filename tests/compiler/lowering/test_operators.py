@@ -7,7 +7,7 @@ import pytest
 from circle_schema import circle
 
 import nnfw
-from nnfw.compiler.lowering import LOWERINGS
+from nnfw.compiler.lowering import lowered_names
 from nnfw.ir.constraints import CONSTRAINTS
 from nnfw.ir.model import CALLEE_OPTIONS
 from tests.support.accuracy import assert_accurate, assert_follows, pack
@@ -15,7 +15,7 @@ from tests.support.operators import SAMPLES, STATEFUL
 
 TRIALS = 8
 CODES = vars(circle.BuiltinOperator.BuiltinOperator)
-ONLY_IN_NNAPI = {name for name in LOWERINGS if name.startswith("nnapi.")}  # tested in tests/nnapi
+ONLY_IN_NNAPI = {x for x in lowered_names() if x.startswith("nnapi.")}  # tested in tests/nnapi
 
 
 @pytest.mark.parametrize(("operator", "type_name"), SAMPLES)
@@ -33,14 +33,14 @@ def test_operator_matches_litert(rng, operator, type_name):
 
 def test_every_operator_is_tested():
     """Those with state or subgraphs have tests of their own, which must at least name them."""
-    assert set(LOWERINGS) - ONLY_IN_NNAPI == {operator for operator, _ in SAMPLES} | set(STATEFUL)
+    assert lowered_names() - ONLY_IN_NNAPI == {operator for operator, _ in SAMPLES} | set(STATEFUL)
     tests = Path(__file__).parents[2]
     sources = (path.read_text() for path in tests.rglob("*.py") if "operators" not in path.parts)
     assert set(STATEFUL) <= set(re.findall(r'"(\w+)"', "".join(sources)))
 
 
 def test_every_operator_has_its_operands_counted():
-    assert set(LOWERINGS) - ONLY_IN_NNAPI - set(CONSTRAINTS) <= set(CALLEE_OPTIONS)
+    assert lowered_names() - ONLY_IN_NNAPI - set(CONSTRAINTS) <= set(CALLEE_OPTIONS)
 
 
 def test_only_these_ordinary_operators_of_litert_are_missing():
@@ -48,4 +48,4 @@ def test_only_these_ordinary_operators_of_litert_are_missing():
     unregistered = {"CALL", "CONCAT_EMBEDDINGS", "CUSTOM", "DELEGATE"}
     ordinary = {name for name in builtin - unregistered if not name.startswith(("STABLE", "PLACE"))}
     assert len(ordinary) == 159
-    assert ordinary - set(LOWERINGS) == {"SKIP_GRAM"}
+    assert ordinary - lowered_names() == {"SKIP_GRAM"}

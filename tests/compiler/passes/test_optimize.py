@@ -7,7 +7,7 @@ import pytest
 
 from nnfw.backend.reference import evaluate
 from nnfw.compiler.builder import Builder
-from nnfw.compiler.lowering import LOWERINGS
+from nnfw.compiler.lowering import lowering_for
 from nnfw.compiler.passes import optimize
 from nnfw.compiler.passes.strides import is_run
 from nnfw.ir import FLOAT32, Operand, Operator, Source, ops
@@ -141,7 +141,7 @@ def test_a_convolution_between_batch_shuffles_is_dilated(rng, dtype):
 
     def shuffle(name, x, margins):
         parameters = (Operand.of(np.array(values)) for values in ([2, 3], margins))
-        return LOWERINGS[name](b, Operator(name, (x, *parameters), (x,)))
+        return lowering_for(name)(b, Operator(name, (x, *parameters), (x,)))
 
     x = conv(rng, b, shuffle("SPACE_TO_BATCH_ND", image, [[2, 2], [3, 3]]), size=3)
     y = shuffle("BATCH_TO_SPACE_ND", x, [[0, 0], [0, 0]])
