@@ -1,7 +1,7 @@
 """Folds what follows a layer into its epilogue. A backend may apply it to its own partial graph."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from nnfw.backend.context import ContextData
 from nnfw.ir import FLOAT32, Array, Operand, Operation, ops
 
 
-@dataclass(frozen=True)
+@ops.parameters
 class Fused(ops.Kind):
     """A layer, then perhaps an add, then perhaps a float PReLU, then the last one's clamp.
 

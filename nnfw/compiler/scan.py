@@ -5,7 +5,6 @@ so that the time to plan does not grow with the sequence.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -21,7 +20,7 @@ Step = Callable[..., Sequence[Operand]]
 """From one time's rows and the states to the next states. The first is the result at that time."""
 
 
-@dataclass(frozen=True)
+@ops.parameters
 class Scan(ops.Kind):
     """Inputs are the rows, the states and what else the body reads; outputs, results and states.
 

@@ -56,17 +56,18 @@ def product_factors(left: ElementType, right: ElementType, result: ElementType) 
 def channel_factors(op: Operation[Weighted]) -> Array:
     """The factor of each output channel."""
     factors = product_factors(op.input.type, op.inputs[1].type, op.output.type)
-    return np.broadcast_to(factors, op.output.shape[-1:])
+    return np.full(op.output.shape[-1], factors)
 
 
 def signed_weights(op: Operation[Weighted]) -> tuple[Array, Array]:
     """Constant 8-bit weights as int8, and each output channel's zero point in that form."""
     weights = op.inputs[1]
     assert weights.quant is not None
-    values, zero_points = weights.read(), np.array(weights.quant.zero_points, np.int32)
+    values, given = weights.read(), weights.quant.zero_points
+    zero_points = np.full(op.output.shape[-1], given if any(given) else 0, np.int32)
     if values.dtype == np.uint8:
-        values, zero_points = (values ^ 0x80).view(np.int8), zero_points - 128
-    return values, np.broadcast_to(zero_points, op.output.shape[-1:])
+        return (values ^ 0x80).view(np.int8), zero_points - 128
+    return values, zero_points
 
 
 def binary_factors(op: Operation[Binary]) -> tuple[np.float32, np.float32, np.float32]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from nnfw.errors import require
+from nnfw.errors import ModelError, require
 
 Pair = tuple[int, int]
 
@@ -20,9 +20,10 @@ class Window:
     after: Pair = (0, 0)
 
     def __post_init__(self) -> None:
-        require(min(self.size) > 0, f"the window's size {self.size} is not positive")
-        require(min(self.stride) > 0, f"the stride {self.stride} is not positive")
-        require(min(self.dilation) > 0, f"the dilation {self.dilation} is not positive")
+        pairs = ("window's size", self.size), ("stride", self.stride), ("dilation", self.dilation)
+        for name, pair in pairs:
+            if min(pair) <= 0:
+                raise ModelError(f"the {name} {pair} is not positive")
         require(min(self.before + self.after) >= 0, "the padding is negative")
         reach = max(*self.stride, *self.dilation, self.extent(0), self.extent(1))
         require(reach <= MAX_REACH, f"the window reaches over more than {MAX_REACH} pixels")

@@ -5,7 +5,7 @@ threads need not wait for each other there. In return, they all compute the rows
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -28,7 +28,7 @@ BARRIER_CYCLES = 1000
 MEMORY_CYCLES_PER_BYTE = 1 / 48
 
 
-@dataclass(frozen=True)
+@ops.parameters
 class Chained(ops.Kind):
     members: tuple[Operation[Any], ...]
 
@@ -84,25 +84,26 @@ class Draft:
         self._demands = {last.output: Demand(0, 1, 1)}
         self.inner: dict[Operand, Demand] = {}
         self.weight_bytes = 0
-        self._one_row = self._more_rows = (
-            0  # bytes of all buffers, for a band's first row and others
-        )
+        self._one_row = self._more_rows = 0  # bytes of all buffers, for a band's rows
         self.prepend(last)
 
     def prepend(self, op: Operation[Any]) -> Demand:
         begin, end, scale = demand = self._demands[op.output]
         for position, x in enumerate(op.inputs):
+            if x.constant:
+                self.weight_bytes += x.nbytes
+                continue
             stride, extent, padding = _reach(op, position)
             new = Demand(
                 begin * stride - padding, (end - 1) * stride - padding + extent, scale * stride
             )
             old = self._demands.get(x, new)
             self._demands[x] = Demand(min(new[0], old[0]), max(new[1], old[1]), max(new[2], old[2]))
-            self.weight_bytes += x.nbytes if x.constant else 0
         if op.output is not self._last:
             self.inner[op.output] = demand
-            self._one_row += demand.rows(1) * _row_bytes(op.output)
-            self._more_rows += demand.scale * _row_bytes(op.output)
+            row_bytes = _row_bytes(op.output)
+            self._one_row += demand.rows(1) * row_bytes
+            self._more_rows += demand.scale * row_bytes
         return demand
 
     @property
@@ -117,7 +118,8 @@ class Draft:
 def _repeated_cycles(target: Target, op: Operation[Any], rows: int) -> float:
     """What a thread loses if it computes that many rows, against an even share of them."""
     total = op.output.shape[0] * op.output.shape[1]
-    return rough_cycles(target, op) * (min(rows, total) / total - 1 / target.threads)
+    excess = min(rows, total) / total - 1 / target.threads
+    return excess and excess * rough_cycles(target, op)
 
 
 def _is_map(op: Operation[Any]) -> bool:
@@ -140,9 +142,9 @@ def _gains(target: Target, members: Iterator[Operation[Any]]) -> Iterator[float]
         gain -= _repeated_cycles(target, op, draft.prepend(op).rows(share))
         gain += max(op.output.nbytes / threads - LARGE_TENSOR, 0) * MEMORY_CYCLES_PER_BYTE
         gain += BARRIER_CYCLES if threads > 1 else 0
-        if draft.weight_bytes > WEIGHT_BYTES or not draft.band:
+        if draft.weight_bytes > WEIGHT_BYTES or not (band := draft.band):
             return
-        yield gain - draft.weight_bytes / 64 * (-(-share // draft.band) - 1 / threads)
+        yield gain - draft.weight_bytes / 64 * (-(-share // band) - 1 / threads)
 
 
 def _runs(data: ContextData, target: Target) -> Iterator[slice]:

@@ -37,7 +37,7 @@ def configure(target: Target, op: Operation[Any], views: Views) -> Launch:
     )
     bias = folded_bias(layer, packed.weight_sums, target.kernels.gemm.ACTIVATION_OFFSET)
     epilogue = epilogue_of(
-        op, bias, lambda values: pad_channels(np.tile(values, method.merged), groups, target.lanes)
+        op, bias, lambda x: pad_channels(np.concatenate([x] * method.merged), groups, target.lanes)
     )
     g = g if target.in_chain or patch.pitch else _a_row_per_pixel(g)
     source = Storage.of(op.input.type)

@@ -11,7 +11,14 @@ import numpy as np
 from nnfw.backend.cpu import crossed
 from nnfw.backend.cpu.epilogue import Epilogue, epilogue_of, layer_tensors
 from nnfw.backend.cpu.launch import Launch, Target
-from nnfw.backend.cpu.panels import Packed, pack_rows, pad_channels, panel_channels, product_cycles
+from nnfw.backend.cpu.panels import (
+    Packed,
+    channel_sums,
+    pack_rows,
+    pad_channels,
+    panel_channels,
+    product_cycles,
+)
 from nnfw.backend.cpu.parameters import Axis, Geometry, aligned
 from nnfw.backend.fusion import as_fused
 from nnfw.ir import Operation
@@ -61,7 +68,7 @@ def configure(target: Target, op: Operation[Any]) -> Launch:
 
     def pack() -> Packed:
         weights = stored.read().reshape(g.out_channels, 1, -1)
-        return Packed(pack_rows(weights, 4, 1, width, lanes), weights.sum((1, 2), np.int64))
+        return Packed(pack_rows(weights, 4, 1, width, lanes), channel_sums(weights))
 
     packed = target.cache.get("hybrid", [stored], pack)
     assert packed.weight_sums is not None

@@ -36,9 +36,7 @@ class Launch:
     operands: Sequence[Operand]
     cycles: float  # a rough estimate, for one core
     offsets: Sequence[int] = ()  # in bytes, into each tensor
-    by_columns: bool = (
-        False  # whether weights outweigh the input, so threads should share those out
-    )
+    by_columns: bool = False  # whether weights outweigh the input, so threads should share those
     row_unit: int = 1  # tasks start at multiples of this
     overlaps: bool = False  # whether neighbouring tasks repeat some work, so that few are better
     cached: object = None  # its entry in the weight cache, which lasts while the kernel holds it

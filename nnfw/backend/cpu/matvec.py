@@ -6,7 +6,7 @@ import numpy as np
 
 from nnfw.backend.cpu.epilogue import epilogue_of, folded_bias, layer_tensors
 from nnfw.backend.cpu.launch import Launch, Target
-from nnfw.backend.cpu.panels import Packed, pack_rows, pad_channels, product_cycles
+from nnfw.backend.cpu.panels import Packed, channel_sums, pack_rows, pad_channels, product_cycles
 from nnfw.backend.cpu.parameters import Geometry, Storage
 from nnfw.backend.cpu.schedule import task_count
 from nnfw.backend.fusion import as_fused
@@ -32,7 +32,7 @@ def configure(target: Target, op: Operation[Any]) -> Launch:
 
     def pack() -> Packed:
         weights = layer.inputs[1].read().reshape(channels, 1, -1)
-        sums = weights.sum((1, 2), np.int64) if layer.input.quant else None
+        sums = channel_sums(weights) if layer.input.quant else None
         return Packed(pack_rows(weights, 4, 1, width, target.lanes), sums)
 
     packed = target.cache.get(("matvec", width), layer.inputs[1:2], pack)

@@ -72,6 +72,11 @@ def pack_rows(weights: Array, length: int, groups: int, width: int, lanes: int) 
     return packed
 
 
+def channel_sums(weights: Array) -> Array:
+    """Of 8-bit weights. They wrap at 32 bits, as the kernels' sums do."""
+    return np.asarray(weights.reshape(len(weights), -1).sum(1, np.int32), np.int64)
+
+
 def pad_channels(values: Array, groups: int, lanes: int) -> Array:
     """A value per channel, with each group padded to whole vectors."""
     channels = len(values) // groups

@@ -6,7 +6,14 @@ import numpy as np
 
 from nnfw.backend.cpu import crossed
 from nnfw.backend.cpu.launch import Target
-from nnfw.backend.cpu.panels import Packed, pack_pairs, pack_rows, pad_channels, panel_channels
+from nnfw.backend.cpu.panels import (
+    Packed,
+    channel_sums,
+    pack_pairs,
+    pack_rows,
+    pad_channels,
+    panel_channels,
+)
 from nnfw.backend.cpu.parameters import Geometry, aligned, round_up
 from nnfw.backend.cpu.products import Method
 from nnfw.ir import Array, Operation, arithmetic
@@ -71,7 +78,7 @@ def _values(layer: Operation[Any], method: Method) -> tuple[Array, int, Array | 
         return _to_bfloat16(weights) if method.form else weights, 0, None
     weights, zero_points = arithmetic.signed_weights(layer)
     zero_point = int(zero_points[0])
-    sums = weights.reshape(len(weights), -1).sum(1, np.int64) - zero_point * weights[0].size
+    sums = channel_sums(weights) - zero_point * weights[0].size
     if layer.input.dtype == np.int16 or method.form:
         return weights.astype(np.int16) - np.int16(zero_point), 0, sums
     return weights, zero_point, sums

@@ -6,7 +6,7 @@ import numpy as np
 
 from nnfw.backend.cpu.epilogue import Epilogue, epilogue_of, folded_bias, layer_tensors
 from nnfw.backend.cpu.launch import Launch, Target
-from nnfw.backend.cpu.panels import Packed, pad_channels, panel_channels
+from nnfw.backend.cpu.panels import Packed, channel_sums, pad_channels, panel_channels
 from nnfw.backend.cpu.parameters import Geometry, aligned_zeros, round_up
 from nnfw.backend.fusion import as_fused
 from nnfw.ir import Array, Operation, ops
@@ -103,7 +103,7 @@ def _pack(weights: Array, side: int, width: int, lanes: int) -> Packed:
     points, denominator = _POINTS[side]
     transform, sums = np.kron(points, points).astype(np.int16), None
     if weights.dtype == np.int8:
-        sums = weights.sum((1, 2, 3), np.int64)
+        sums = channel_sums(weights)
         weights = np.pad(weights.astype(np.int16), [(0, 0)] * 3 + [(0, weights.shape[3] % 2)])
     else:
         transform = (transform / denominator**2).astype(np.float32)

@@ -1,6 +1,5 @@
 """Joins functions of real numbers into formulas, whose intermediate results stay in registers."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from nnfw.backend.context import ContextData
@@ -12,7 +11,7 @@ _MOST_SIDES, _MOST_MEMBERS = 6, 8  # as in elementwise.cl
 _REPEATED_ELEMENTS = 8  # for each thread. Up to there, to compute a value again beats a step.
 
 
-@dataclass(frozen=True)
+@ops.parameters
 class Formula(ops.Kind):
     """Members in an order in which they can run. The inputs are what they read from outside."""
 

@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any, TypeVar
 
 from nnfw.compiler.builder import Builder
@@ -98,7 +97,8 @@ def rewrite(graph: Graph, rules: Rules) -> Graph:
     values: dict[Operand, Operand] = {}
     for op in graph.operations:
         rewriter.sources = op.sources
-        results = rewriter.apply(replace(op, inputs=tuple(values.get(x, x) for x in op.inputs)))
+        inputs = tuple(values.get(x, x) for x in op.inputs)
+        results = rewriter.apply(Operation(op.kind, inputs, op.outputs))
         for old, new in zip(op.outputs, results, strict=True):
             values[old] = new
             rewriter.extra_uses[new] += max(uses[old] - 1, 0)

@@ -3,7 +3,6 @@
 Unsigned activations times signed weights is what x86's and NVIDIA's dot products compute.
 """
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -49,7 +48,7 @@ def to_unsigned(graph: Graph) -> Graph:
             tuple(twins[x] if x in signed else x for x in operands)
             for operands in (op.inputs, op.outputs)
         )
-        builder.operations.append(replace(op, inputs=inputs, outputs=outputs) if signed else op)
+        builder.operations.append(Operation(op.kind, inputs, outputs, op.sources))
         # Convert back for any reader that needs int8. `finish` drops those that nobody reads.
         builder.operations += (
             Operation(ops.Convert(), (twins[y],), (y,), op.sources)

@@ -16,7 +16,7 @@ from nnfw.ir.ops.elementwise import (
     Unary,
     broadcast_shapes,
 )
-from nnfw.ir.ops.kind import NO_CLAMP, Clamp, Clamped, Kind
+from nnfw.ir.ops.kind import NO_CLAMP, Clamp, Clamped, Kind, parameters
 from nnfw.ir.ops.layers import (
     Conv,
     Depthwise,
@@ -64,4 +64,5 @@ __all__ = [
     "Unary",
     "Weighted",
     "broadcast_shapes",
+    "parameters",
 ]

@@ -1,13 +1,12 @@
 """Kinds that work on one element at a time."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from nnfw.errors import ModelError, require
 from nnfw.ir.operand import BOOL, FLOAT32, ElementType, Operand, Shape
-from nnfw.ir.ops.kind import Clamped, Kind, check_same_dtype, check_types, is_real
+from nnfw.ir.ops.kind import Clamped, Kind, check_same_dtype, check_types, is_real, parameters
 
 COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
 QUANTIZED_BINARY = ("add", "sub", "mul", "min", "max", "squared_difference", "prelu")
@@ -20,7 +19,7 @@ def broadcast_shapes(*shapes: Shape) -> Shape:
         raise ModelError(f"the shapes {', '.join(map(str, shapes))} do not broadcast") from None
 
 
-@dataclass(frozen=True)
+@parameters
 class Unary(Kind):
     """A function of each element. On 8 and 16 bits, the compiler turns it into a Lookup."""
 
@@ -49,7 +48,7 @@ class Clip(Clamped):
         return inputs[0].shape
 
 
-@dataclass(frozen=True)
+@parameters
 class Binary(Clamped):
     """A function of two elements, with broadcasting.
 

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from dataclasses import KW_ONLY, dataclass
+from typing import ClassVar, NamedTuple, TypeVar, dataclass_transform
 
 from nnfw.errors import UnsupportedError
 from nnfw.ir.operand import FLOAT32, ElementType, Operand, Shape
@@ -18,8 +18,16 @@ class Clamp(NamedTuple):
 
 NO_CLAMP = Clamp()
 
+T = TypeVar("T")
 
-@dataclass(frozen=True)
+
+@dataclass_transform(frozen_default=True)
+def parameters(kind: type[T]) -> type[T]:
+    """Makes a kind a frozen dataclass. Generating Kind's methods for each would slow the import."""
+    return dataclass(frozen=True, eq=False, repr=False)(kind)
+
+
+@parameters
 class Kind:
     """What an operation does. Kinds are values: hashable, and equal if their parameters are."""
 
@@ -34,11 +42,22 @@ class Kind:
         """Validate the inputs against the result's type, and return the result's shape."""
         raise NotImplementedError
 
+    def __eq__(self, other: object) -> bool:
+        return type(self) is type(other) and vars(self) == vars(other)
 
-@dataclass(frozen=True, kw_only=True)
+    def __hash__(self) -> int:
+        return hash(tuple(vars(self).values()))
+
+    def __repr__(self) -> str:
+        fields = ", ".join(f"{name}={value!r}" for name, value in vars(self).items())
+        return f"{type(self).__name__}({fields})"
+
+
+@parameters
 class Clamped(Kind):
     """A kind whose kernels apply an activation as they store."""
 
+    _: KW_ONLY
     clamp: Clamp = NO_CLAMP
 
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -10,7 +9,15 @@ import numpy as np
 from nnfw import limits
 from nnfw.errors import ModelError, require
 from nnfw.ir.operand import FLOAT32, MAX_ELEMENTS, ElementType, Operand, Shape
-from nnfw.ir.ops.kind import Clamped, Kind, check_real_types, check_same_dtype, check_types, is_real
+from nnfw.ir.ops.kind import (
+    Clamped,
+    Kind,
+    check_real_types,
+    check_same_dtype,
+    check_types,
+    is_real,
+    parameters,
+)
 from nnfw.ir.window import Window
 
 
@@ -29,12 +36,13 @@ def _slid(window: Window, x: Operand, channels: int) -> Shape:
     """The result's shape. Kernels may copy the image with its padding, so that must fit too."""
     padded = map(sum, zip(window.before, x.shape[1:3], window.after, strict=True))
     size = x.shape[0] * math.prod(padded) * x.shape[3]
-    require(size <= MAX_ELEMENTS, f"with its padding, {x} has {size} elements")
+    if size > MAX_ELEMENTS:
+        raise ModelError(f"with its padding, {x} has {size} elements")
     limits.check("MEMORY_BYTES", 8 * (size - x.size), "bytes of padding")  # as float64
     return (x.shape[0], *window.output_size(*x.shape[1:3]), channels)
 
 
-@dataclass(frozen=True)
+@parameters
 class Weighted(Clamped):
     """Inputs are (x, weights, bias): all float32, or quantized with an integer bias.
 
@@ -47,7 +55,8 @@ class Weighted(Clamped):
         x, weights, bias = inputs
         _check_rank(weights, rank, "weights")
         channels = weights.shape[self.channel_axis]
-        require(bias.shape == (channels,), f"the bias {bias} does not fit {channels} channels")
+        if bias.shape != (channels,):
+            raise ModelError(f"the bias {bias} does not fit {channels} channels")
         if x.quant and weights.quant and result.quant:
             accepted = is_real(x.type) and is_real(result) and bias.dtype.kind == "i"
             narrow = weights.dtype.itemsize == 1 and x.dtype.itemsize <= 2
@@ -60,7 +69,7 @@ class Weighted(Clamped):
         return channels
 
 
-@dataclass(frozen=True)
+@parameters
 class Conv(Weighted):
     """Weights are [out_channels, height, width, in_channels / groups]."""
 
@@ -77,7 +86,7 @@ class Conv(Weighted):
         return _slid(self.window, x, channels)
 
 
-@dataclass(frozen=True)
+@parameters
 class Depthwise(Weighted):
     """Weights are [1, height, width, channels]. Lowering turns a multiplier into a Copy."""
 
@@ -104,7 +113,7 @@ class FullyConnected(Weighted):
         return (*x.shape[:-1], channels)
 
 
-@dataclass(frozen=True)
+@parameters
 class MatMul(Kind):
     """[batch, rows, depth] times [batch, depth, columns]."""
 
@@ -121,7 +130,7 @@ class MatMul(Kind):
         return (*left.shape[:2], columns)
 
 
-@dataclass(frozen=True)
+@parameters
 class Pool(Clamped):
     """The "max" or the "mean" of those taps that lie inside the image."""
 
@@ -138,7 +147,7 @@ class Pool(Clamped):
         return _slid(window, x, x.shape[3])
 
 
-@dataclass(frozen=True)
+@parameters
 class Softmax(Kind):
     """Along the last axis."""
 
@@ -153,7 +162,7 @@ class Softmax(Kind):
         return x.shape
 
 
-@dataclass(frozen=True)
+@parameters
 class Reduce(Kind):
     """Reduces the adjacent axes `start` to `stop - 1`, and keeps them with size 1.
 
@@ -182,7 +191,7 @@ class Reduce(Kind):
         return x.shape[: self.start] + (1,) * (self.stop - self.start) + x.shape[self.stop :]
 
 
-@dataclass(frozen=True)
+@parameters
 class Resize(Kind):
     """Bilinear interpolation to `size`. Nearest-neighbour resizing is a Copy or a Gather."""
 

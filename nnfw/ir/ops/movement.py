@@ -2,20 +2,19 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from nnfw.errors import ModelError, require
 from nnfw.ir.operand import ElementType, Operand, Shape
-from nnfw.ir.ops.kind import Kind, check_same_dtype, check_types
+from nnfw.ir.ops.kind import Kind, check_same_dtype, check_types, parameters
 
 
 class Movement(Kind):
     """A kind that only moves elements, and so works on any type."""
 
 
-@dataclass(frozen=True)
+@parameters
 class Reshape(Movement):
     """The same bytes under another shape or quantization. It is a view wherever it can be."""
 
@@ -29,7 +28,7 @@ class Reshape(Movement):
         return self.shape
 
 
-@dataclass(frozen=True)
+@parameters
 class Copy(Movement):
     """result[i, j, ...] = x.flat[offset + i * strides[0] + j * strides[1] + ...].
 
@@ -51,7 +50,7 @@ class Copy(Movement):
         return self.shape
 
 
-@dataclass(frozen=True)
+@parameters
 class Pad(Movement):
     """Inputs are (x, one element to fill with)."""
 
@@ -67,7 +66,7 @@ class Pad(Movement):
         return tuple(map(sum, zip(self.before, x.shape, self.after, strict=True)))
 
 
-@dataclass(frozen=True)
+@parameters
 class Concat(Movement):
     axis: int
 
@@ -81,7 +80,7 @@ class Concat(Movement):
         return (*first[:axis], sum(x.shape[axis] for x in inputs), *first[axis + 1 :])
 
 
-@dataclass(frozen=True)
+@parameters
 class Gather(Movement):
     """Inputs are (x, indices). An index outside the axis is an InputError when the model runs."""
 
@@ -95,7 +94,7 @@ class Gather(Movement):
         return x.shape[: self.axis] + indices.shape + x.shape[self.axis + 1 :]
 
 
-@dataclass(frozen=True)
+@parameters
 class Permute(Kind):
     """The copy between host memory and a device's. The device's backend runs it."""
 

@@ -1,13 +1,12 @@
 """Kinds that are Python functions."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
-from nnfw.ir.ops.kind import Kind
+from nnfw.ir.ops.kind import Kind, parameters
 
 
-@dataclass(frozen=True)
+@parameters
 class Routine(Kind):
     """A rare operator, as a NumPy function: `function(*arrays, *arguments)` gives its results.
 
