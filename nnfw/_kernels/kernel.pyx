@@ -7,9 +7,9 @@ cdef class Kernel:
     """Computes any window of its output, and holds no threading and no tensor's address.
 
     So one kernel serves threads, bands of fused chains, sub-tensors and the caller's own arrays.
-    A subclass sets the extent of its work, in `rows` and `columns` (blocks of output channels,
-    or 1), and how much aligned scratch memory a call needs. It touches no byte outside its
-    tensors, and checks nothing but indices that arrive as data.
+    A subclass sets the extent of its work, in `rows` and `columns` (parts of a row, such as
+    blocks of channels), and how much aligned scratch memory a call needs. It touches no byte
+    outside its tensors, and checks nothing but indices that arrive as data.
     """
 
     def __cinit__(self):

@@ -38,6 +38,7 @@ cdef struct Row:
     Ending ending
     const Tensor* output
     Py_ssize_t first_pixel
+    Span part  # the pixels to compute
     const char* source
     Py_ssize_t pixel_stride, kernel_rows
     const char* weights
@@ -54,7 +55,7 @@ cdef class Depthwise(Kernel):
     def __init__(self, geometry, epilogue, weights):
         self.g, self.epilogue = read_geometry(geometry), read_epilogue(self, epilogue)
         self.weights = self.hold(weights)
-        self.rows = self.g.batch * self.g.y.outputs
+        self.rows, self.columns = self.g.batch * self.g.y.outputs, row_parts(&self.g)
 
     cdef Status run(
         self, const Window* window, const Tensor* tensors, char* scratch
@@ -64,14 +65,14 @@ cdef class Depthwise(Kernel):
         cdef Py_ssize_t taps = g.x.taps
         cdef Py_ssize_t step = g.x.stride if g.x.dilation == 1 or g.x.stride == 1 else 0
         cdef Ending ending = ending_of(self.epilogue.result.form, &self.epilogue)
-        cdef Span rows
+        cdef Span rows, part = part_of(g.x.outputs, window, self.columns)
         cdef Row row
         for index in range(window.row_begin, window.row_end):
             top = index % g.y.outputs * g.y.stride - g.y.padding
             rows = inside(top, g.y.dilation, g.y.taps, g.y.inputs)
             top += index // g.y.outputs * g.y.inputs + rows.begin * g.y.dilation
             row = Row(
-                g, &self.epilogue, ending, &tensors[1], index * g.x.outputs,
+                g, &self.epilogue, ending, &tensors[1], index * g.x.outputs, part,
                 tensors[0].data + top * g.x.inputs * stride, stride, rows.end - rows.begin,
                 self.weights + rows.begin * taps * VECTOR_BYTES,
             )
@@ -123,13 +124,12 @@ cdef void convolve_int16(const Row* row) noexcept nogil:
 
 cdef inline void convolve_row(Shape shape, Row row) noexcept nogil:
     """With dilation, a tile's pixels lie that far apart, so that they still share their inputs."""
-    cdef Py_ssize_t width = row.g.x.outputs, spacing = row.g.x.dilation if shape.taps > 1 else 1
-    cdef Py_ssize_t phase, x, left
+    cdef Py_ssize_t spacing = row.g.x.dilation if shape.taps > 1 else 1, first, x, left
     cdef Epilogue epilogue = row.epilogue[0]  # copies, which no store can be taken to change
     cdef Geometry g = row.g[0]
     row.epilogue, row.g = &epilogue, &g
-    for phase in range(min(spacing, width)):
-        x, left = phase, (width - phase + spacing - 1) // spacing
+    for first in range(row.part.begin, min(row.part.begin + spacing, row.part.end)):
+        x, left = first, (row.part.end - first + spacing - 1) // spacing
         while shape.taps > 1 and left >= 8 and left % 7 and left != 10:
             left -= convolve_pixels(shape, 8, &row, &x, spacing)
         while shape.taps > 1 and left >= 7 and left != 10:

@@ -2,7 +2,7 @@
 
 from libc.string cimport memcpy
 
-from nnfw._kernels.kernel cimport Tensor
+from nnfw._kernels.kernel cimport Tensor, Window
 from nnfw._kernels.simd.elements cimport copy_bytes, fill_bytes
 from nnfw._kernels.simd.simd cimport *
 
@@ -32,6 +32,18 @@ cdef inline Geometry read_geometry(g):
 cdef inline Py_ssize_t reach(const Axis* axis, Py_ssize_t outputs) noexcept nogil:
     """How many input positions, padding included, that many adjacent outputs read."""
     return (outputs - 1) * axis.stride + (axis.taps - 1) * axis.dilation + 1
+
+
+cdef inline Py_ssize_t row_parts(const Geometry* g) noexcept nogil:
+    """For a kernel whose columns are parts of a row, so that threads can share a long one."""
+    return max(g.x.outputs // 16, 1)
+
+
+cdef inline Span part_of(Py_ssize_t count, const Window* window, Py_ssize_t parts) noexcept nogil:
+    """The window's share of the `count` items in a row."""
+    if window.column_end - window.column_begin == parts:
+        return Span(0, count)
+    return Span(count * window.column_begin // parts, count * window.column_end // parts)
 
 
 cdef inline Span inside(

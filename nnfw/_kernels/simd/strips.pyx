@@ -41,6 +41,7 @@ cdef struct Block:
     Span valid  # the rows that do not
     char* output
     Py_ssize_t rows, output_pitch
+    Span runs, strips  # those to compute, of a row and of a run
 
 
 cdef struct Strip:
@@ -77,7 +78,8 @@ cdef class DepthwiseStrips(Kernel):
             self.hold(weights), self.hold(passes), zero_point,
         )
         self.planes, self.plane_width = layout.planes, layout.plane_width
-        self.rows, self.block_rows = self.g.batch * self.g.y.outputs, block_rows
+        self.rows, self.columns = self.g.batch * self.g.y.outputs, row_parts(&self.g)
+        self.block_rows = block_rows
         height = reach(&self.g.y, block_rows)
         self.quads_bytes = height * self.layout.quads * QUAD_BYTES
         self.scratch_bytes = self.quads_bytes + (height * layout.pitch if self.planes else 0)
@@ -105,6 +107,12 @@ cdef class DepthwiseStrips(Kernel):
         cdef char* copy = scratch + self.quads_bytes
         cdef Block b
         b.output_pitch = g.x.outputs * g.in_channels
+        b.runs = Span(0, self.layout.runs)
+        b.strips = Span(0, (self.layout.run_bytes + VECTOR_BYTES - 1) // VECTOR_BYTES)
+        if self.layout.runs > 1:
+            b.runs = part_of(b.runs.end, window, self.columns)
+        else:
+            b.strips = part_of(b.strips.end, window, self.columns)
         while row < window.row_end:
             b.rows = min(self.block_rows, window.row_end - row, g.y.outputs - row % g.y.outputs)
             image, top = row // g.y.outputs, row % g.y.outputs * g.y.stride - g.y.padding
@@ -179,9 +187,10 @@ cdef inline void convolve_block(
     cdef bint one_row = y.taps == 1 and b.valid.begin == 0 and b.valid.end == reach(&y, b.rows)
     cdef bint is_inner
     cdef Strip s
-    for run in range(layout.runs):
-        start, s.phase = 0, 0
-        while start < layout.run_bytes:
+    for run in range(b.runs.begin, b.runs.end):
+        start = b.strips.begin * VECTOR_BYTES
+        s.phase = b.strips.begin % layout.phases if start else 0
+        while start < b.strips.end * VECTOR_BYTES:
             s.input = run * layout.run_step + (start << w.halves)
             s.output, s.size = run * layout.run_bytes + start, layout.run_bytes - start
             is_inner = -layout.taps[0] <= s.input <= last_inner and s.size >= VECTOR_BYTES

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from nnfw.backend.reference import boxes, routines
+from nnfw.compiler.builder import Builder
 from nnfw.ir import BOOL, FLOAT32, INT32, ElementType, Operand, ops
 from nnfw.ir.window import Window
 from tests.support.cases import (
@@ -15,6 +16,7 @@ from tests.support.cases import (
     layer,
     pick,
     random_shape,
+    random_window,
     run_graph,
     trials,
 )
@@ -45,6 +47,18 @@ def test_kernel_inside_concats(rng, name, dtype):
     for trial in trials(30):
         graph = CASES[name](rng, dtype, in_concats=True)
         assert_matches_reference(rng, graph, "cpu", 1 + trial % 3)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int8, np.uint8, np.int16])
+def test_threads_share_the_long_rows_of_a_depthwise_layer(rng, dtype):
+    for _ in trials(60):
+        side, stride = pick(rng, (3, 3, 5)), pick(rng, (1, 2))
+        window = pick(rng, (Window((side, side), (stride, stride)), random_window(rng)))
+        shape = 1, pick(rng, (1, 1, 3)), int(rng.integers(100, 150)), pick(rng, CHANNELS)
+        kind = ops.Depthwise(window.padded_same(*shape[1:3]))
+        b, x = Builder(), Operand(element_type(rng, dtype), shape)
+        y = layer(rng, b, kind, x, (1, *window.size, shape[3]))
+        assert_matches_reference(rng, b.finish([x], [y]), "cpu", pick(rng, (2, 4)))
 
 
 @pytest.mark.parametrize("dtype", [np.int16, np.int32])
