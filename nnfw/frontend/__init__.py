@@ -34,7 +34,7 @@ def load(source: ModelSource) -> Model:
         return source
     if isinstance(source, ModelBuilder):
         return source.to_ir()
-    from nnfw.frontend import flatbuffer  # its schema takes about as long to import as nnfw
+    from nnfw.frontend import flatbuffer  # late, as its schema is slow to import
 
     storage: Storage
     if isinstance(source, bytes | bytearray | memoryview):

@@ -10,7 +10,7 @@ import numpy as np
 
 from nnfw.errors import Error, ModelError, require
 from nnfw.frontend.identify import describe
-from nnfw.frontend.schema import circle
+from nnfw.frontend.schema import circle, quickened
 from nnfw.frontend.storage import Storage
 from nnfw.frontend.tables import Tables
 from nnfw.frontend.tensors import TensorReader, integers, text
@@ -86,7 +86,7 @@ class _Reader:
         """The tables in a vector field."""
         count = getattr(table, f"{field}Length")()
         self._storage.count_decoded(_TABLE_BYTES * count)
-        return map(getattr(table, field), range(count))
+        return map(quickened, map(getattr(table, field), range(count)))
 
     def _text(self, field: bytes | None) -> str:
         self._storage.count_decoded(len(field or b""))

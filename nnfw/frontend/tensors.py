@@ -11,7 +11,7 @@ from flatbuffers.number_types import Int8Flags, Uint32Flags
 from nnfw import limits
 from nnfw.errors import ModelError, UnsupportedError, require
 from nnfw.frontend.blockwise import Blocks, dequantize, plain_blocks
-from nnfw.frontend.schema import circle
+from nnfw.frontend.schema import circle, quickened
 from nnfw.frontend.sparsity import sparse_positions
 from nnfw.frontend.strings import string_constant
 from nnfw.frontend.tables import Tables
@@ -102,7 +102,7 @@ class TensorReader:
         type_name, sparsity = _TYPE_NAMES.get(code, f"number {code}"), tensor.Sparsity()
         stored = bool(length or sparsity)
         encoding = (_CONSTANT_ENCODINGS if stored else _ENCODINGS).get(type_name)
-        table = tensor.Quantization()
+        table = quickened(tensor.Quantization())
         foreign, blocks = self._foreign_storage(tensor, table), None
         if foreign == _BLOCKWISE and stored and encoding and encoding.dtype == np.int8:
             blocks = plain_blocks(table.Details())
@@ -172,16 +172,15 @@ def _quantization(table: Any, name: str, dtype: np.dtype[Any], shape: Shape) -> 
     scales = table.ScaleAsNumpy()
     if isinstance(scales, int) or not scales.size or (scales.size == 1 and scales[0] == 0):
         return None
-    count, given = scales.size, table.ZeroPointAsNumpy()
+    count, given = scales.size, np.asarray(table.ZeroPointAsNumpy())
     axis = table.QuantizedDimension() if count > 1 and len(shape) > 1 else 0
     fits = count == 1 or (0 <= axis < len(shape) and shape[axis] == count)
-    paired = np.size(given) in (0, 1, count)
-    require(fits and paired, f"the scales of {name!r} do not fit its shape")
+    require(fits and given.size in (0, 1, count), f"the scales of {name!r} do not fit its shape")
     valid = np.count_nonzero((scales >= 0) & (scales < np.inf))
     require(valid == count, f"{name!r} has an invalid scale")
-    zero_points = integers(given) if np.count_nonzero(given) else (0,)
-    if any(zero_points):
-        span = np.iinfo(dtype)
+    zero_points: tuple[int, ...] = (0,)
+    if np.count_nonzero(given):
+        zero_points, span = integers(given), np.iinfo(dtype)
         in_range = span.min <= min(zero_points) and max(zero_points) <= span.max
         require(in_range, f"the zero point of {name!r} is outside the range of its type")
     return Quantization(tuple(scales.tolist()), zero_points * (count // len(zero_points)), axis)
