@@ -50,7 +50,7 @@ def product_factors(left: ElementType, right: ElementType, result: ElementType) 
     """The factor for a sum of products: one for each scale of `right`."""
     assert right.quant is not None
     with np.errstate(over="ignore"):
-        return F32(left.scale) * np.array(right.quant.scales, F32) / F32(result.scale)
+        return F32(left.scale) * np.fromiter(right.quant.scales, F32) / F32(result.scale)
 
 
 def channel_factors(op: Operation[Weighted]) -> Array:

@@ -31,7 +31,8 @@ def check_layer(op: Operation[ops.Weighted]) -> str | None:
     widens = x.dtype == np.uint8 and not isinstance(op.kind, ops.Depthwise)
     if (x.dtype != op.output.dtype and not widens) or (x.dtype == np.int16 and x.type.zero_point):
         return f"it has no kernel from {x.type}, zero at {x.type.zero_point}, to {op.output.type}"
-    if weights.quant and len(set(weights.quant.zero_points)) > 1:
+    zero_points = weights.quant.zero_points if weights.quant else (0,)
+    if zero_points.count(zero_points[0]) < len(zero_points):
         return "the weights' zero points differ"
     return check_real(x) or check_real(op.output, wide=True)
 

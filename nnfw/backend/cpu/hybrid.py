@@ -51,9 +51,10 @@ def _float_cycles(target: Target, layer: Operation[Any]) -> float:
 
 
 def applies(target: Target, layer: Operation[Any]) -> bool:
-    stored, g = layer.inputs[1].quantized_form, Geometry.of(layer)
+    stored = layer.inputs[1].quantized_form
     if not (stored and stored.quant and stored.dtype == np.int8) or any(stored.quant.zero_points):
         return False
+    g = Geometry.of(layer)
     pointwise = all(axis == Axis(axis.inputs, axis.inputs) for axis in (g.y, g.x))
     whole = stored.shape[-1] == g.in_channels < _MAX_DEPTH and stored.quant.axis == 0
     suits = pointwise and whole and stored.size >= _MIN_WEIGHTS

@@ -15,10 +15,10 @@ from nnfw.ir import Operation
 
 
 def applies(layer: Operation[Any], views: Views) -> bool:
+    if layer.output.size != layer.output.shape[-1]:
+        return False
     (x, weights, _), g = layer.inputs, Geometry.of(layer)
-    whole = (
-        g.pixels == 1 and g.y.unpadded and g.x.unpadded and weights.size == x.size * g.out_channels
-    )
+    whole = g.y.unpadded and g.x.unpadded and weights.size == x.size * g.out_channels
     symmetric = weights.quant and weights.dtype == np.int8 and not any(weights.quant.zero_points)
     known = x.dtype == np.float32 or (x.dtype == np.uint8 and symmetric)
     return bool(whole and known and not views.locate(x).pixel_stride)

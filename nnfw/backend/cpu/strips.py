@@ -156,13 +156,15 @@ def _terms(op: Operation[ops.Depthwise], channels: Array, tall: bool) -> Terms:
     sums, rest = rest.sum((0, 1), np.int64), rest.reshape(height, -1, 4, depth)
     needed = np.ones(rest.shape[:2], bool)
     parts, places, passes = [], [], np.ones(len(channels), np.int8)
-    while needed.any():
+    while True:
         part = rest.clip(-128, 127)
         parts.append(part[needed].astype(np.int8))
         places.append(needed.nonzero())
         rest = rest - part
+        if not rest.any():
+            break
         passes += rest.any((0, 1, 2))[channels].any((1, 2))
-        needed = rest.any((2, 3)) | (rest.any() and height == 3)
+        needed = rest.any((2, 3)) | (height == 3)
     words = np.ascontiguousarray(np.concatenate(parts).swapaxes(1, 2)).view(np.uint32)[..., 0]
     return Terms(
         aligned(words[:, channels].swapaxes(0, 1)), np.concatenate(places, 1), passes, sums

@@ -7,13 +7,14 @@ import numpy as np
 from nnfw.compiler.builder import Builder
 from nnfw.compiler.lowering.activation import ActivationBuilder
 from nnfw.compiler.lowering.table import lowers
-from nnfw.errors import UnsupportedError, require
+from nnfw.errors import ModelError, UnsupportedError, require
 from nnfw.ir import FLOAT32, ElementType, Operand, Operator, Padding, ops
 from nnfw.ir.window import Window
 
 
 def window_of(op: Operator, x: Operand, size: tuple[int, int]) -> Window:
-    require(x.rank == 4, f"the input {x} should have 4 dimensions")
+    if x.rank != 4:
+        raise ModelError(f"the input {x} should have 4 dimensions")
     stride = (op.option("stride_h"), op.option("stride_w"))
     dilation = (op.option("dilation_h_factor", 1), op.option("dilation_w_factor", 1))
     match op.option("padding"):
@@ -50,7 +51,8 @@ def weights_for(b: Builder, x: Operand, weights: Operand) -> Operand:
 def bias_for(b: Builder, x: Operand, bias: Operand | None, channels: int) -> Operand:
     if not bias:
         return Operand.of(np.zeros(channels, np.int32 if x.quant else np.float32))
-    require(bias.size == channels, f"the bias {bias} does not fit {channels} channels")
+    if bias.size != channels:
+        raise ModelError(f"the bias {bias} does not fit {channels} channels")
     return b.reshape(bias if x.quant else b.convert(bias, FLOAT32), [channels])
 
 
@@ -84,7 +86,8 @@ def on_whole_steps(b: Builder, op: Operator, kind: ops.Kind) -> Operand:
 
 
 def filter_size(weights: Operand) -> tuple[int, int]:
-    require(weights.rank == 4 and weights.size, f"the weights {weights} are not a 4-D filter")
+    if weights.rank != 4 or not weights.size:
+        raise ModelError(f"the weights {weights} are not a 4-D filter")
     return weights.shape[1], weights.shape[2]
 
 
